@@ -1,0 +1,1 @@
+"""Transforms of source text. Standard library only: checkpoints carry these files."""
