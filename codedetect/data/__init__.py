@@ -1,0 +1,1 @@
+"""Reading, checking and writing tables of snippets. Nothing here imports torch."""

@@ -1,0 +1,61 @@
+"""Writing predictions so that an interrupted job continues, and the final name never holds a partial file."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import read_json, write_json
+
+
+def check_output(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() not in (".csv", ".tsv"):
+        raise InputError(f"cannot write {path}: the output must be a .csv or .tsv file")
+
+
+class SubmissionWriter:
+    """Appends to a hidden file beside `path`. `job` names the input and the model: only the same job continues."""
+
+    def __init__(self, path: Path, job: str, id_header: str, probability_labels: Sequence[str] = ()) -> None:
+        check_output(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path, self.with_probabilities = path, bool(probability_labels)
+        self.partial = path.with_name(f".{path.name}.partial")
+        self.journal = path.with_name(f".{path.name}.progress")
+        header = [id_header, "label", *(f"p_{name}" for name in probability_labels)]
+        self.job = [job, *header]
+        self.rows_done = 0
+        saved = read_json(self.journal) if self.journal.exists() and self.partial.exists() else {}
+        if saved.get("job") == self.job and saved["bytes"] <= self.partial.stat().st_size:
+            os.truncate(self.partial, saved["bytes"])  # drops a batch that was cut off half-written
+            self.rows_done = saved["rows"]
+        else:
+            self.journal.unlink(missing_ok=True)
+            self.partial.write_bytes(b"")
+            self._append([header])
+
+    def _append(self, rows: Iterable[Sequence[object]]) -> None:
+        text = io.StringIO()
+        csv.writer(text, delimiter="\t" if self.path.suffix.lower() == ".tsv" else ",", lineterminator="\n").writerows(
+            rows
+        )
+        with self.partial.open("ab") as file:
+            file.write(text.getvalue().encode())
+            file.flush()
+            os.fsync(file.fileno())
+            write_json(self.journal, {"job": self.job, "rows": self.rows_done, "bytes": file.tell()})
+
+    def write(self, ids: Sequence[str], probabilities: np.ndarray) -> None:
+        self.rows_done += len(ids)
+        self._append(
+            [name, label, *(row if self.with_probabilities else ())]
+            for name, label, row in zip(ids, probabilities.argmax(1).tolist(), probabilities.tolist(), strict=True)
+        )
+
+    def finish(self) -> None:
+        self.partial.replace(self.path)
+        self.journal.unlink()

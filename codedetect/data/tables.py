@@ -1,0 +1,98 @@
+"""The one reader behind training, predicting and scoring."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from ..errors import InputError, examples, first_line
+from ..text.limits import check_snippet
+from .formats import READERS, plain_name
+
+ROLES = ("id", "code", "label", "language", "generator")
+Record = dict[str, str]
+
+
+def find_columns(header: Sequence[str], chosen: Mapping[str, str | None], required: Sequence[str]) -> dict[str, str]:
+    """Map each role to its column. `chosen` holds the names that the user gave by flag."""
+    found = {}
+    for role in ROLES:
+        name = chosen.get(role)
+        matches = [column for column in header if plain_name(column) == plain_name(name or role)]
+        if name and matches.count(name) == 1:
+            matches = [name]
+        if len(matches) > 1:
+            raise InputError(f"has several {name or role} columns ({examples(matches)}): keep or name just one")
+        if matches:
+            found[role] = matches[0]
+        elif role in required:
+            raise InputError(
+                f"has no {name or role!r} column (it has {examples(header, 8)}): name it with --{role}_column"
+            )
+    return found
+
+
+class Table:
+    """A file of rows. Iterating streams them, each as a mapping from role to text."""
+
+    def __init__(
+        self, path: str | Path, chosen: Mapping[str, str | None] | None = None, required: Sequence[str] = ("code",)
+    ) -> None:
+        self.path = Path(path).expanduser()
+        chosen = chosen or {}
+        if not self.path.is_file():
+            raise InputError(f"{path} is a folder, not a file" if self.path.is_dir() else f"{path} does not exist")
+        with self.path.open("rb") as file:
+            start = file.read(64)
+        if not start:
+            raise InputError(f"{path} is empty")
+        if start.startswith(b"version https://git-lfs"):
+            raise InputError(f"{path} is a Git LFS pointer, not the data: run `git lfs pull`")
+        if self.path.suffix.lower() not in READERS:
+            raise InputError(f"{path} has an unknown extension: save it as .parquet, .csv, .tsv or .jsonl")
+
+        def score(header: Sequence[str]) -> int:
+            names = set(map(plain_name, header))
+            present = {role for role in ROLES if plain_name(chosen.get(role) or role) in names}
+            return len(present) if present.issuperset(required) else 0
+
+        with self._explained():
+            self._reader = READERS[self.path.suffix.lower()](self.path, score)
+        try:
+            self.columns = find_columns(self._reader.header, chosen, required)
+        except InputError as error:
+            raise InputError(f"{path} {error}") from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError:
+            raise InputError(f"{self.path} is not UTF-8 text: save it again as UTF-8") from None
+        except pa.ArrowException as error:
+            raise InputError(f"{self.path} cannot be read as Parquet: {first_line(error)}") from None
+
+    @property
+    def id_header(self) -> str:
+        return self.columns.get("id", "id").strip()
+
+    def __iter__(self) -> Iterator[Record]:
+        return self.records(*ROLES)
+
+    def records(self, *roles: str) -> Iterator[Record]:
+        """Rows with those of `roles` that the file has. Without an ID column, IDs count from 0."""
+        present = [role for role in roles if role in self.columns]
+        count = 0
+        with self._explained():
+            for where, cells in self._reader.cells([self.columns[role] for role in present]):
+                record = dict(zip(present, cells, strict=True))
+                record.setdefault("id", str(count))
+                try:
+                    check_snippet(record.get("code", ""))
+                except ValueError as error:
+                    raise InputError(f"{self.path}, {where}: {error}") from None
+                count += 1
+                yield record
+        if not count:
+            raise InputError(f"{self.path} is empty: it has a header and no rows")

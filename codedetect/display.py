@@ -1,0 +1,42 @@
+"""What commands print. Names that come from users' files are never read as markup."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+
+
+def printable(text: str) -> str:
+    """Escape control characters, which a terminal would obey."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(*header, box=SIMPLE_HEAD)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(f"{cell:.4f}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def print_metrics(title: str, metrics: dict[str, Any]) -> None:
+    low, high = metrics["macro_f1_interval"]
+    auc = "" if metrics["auc"] is None else f", AUC {metrics['auc']:.4f}"
+    print(
+        f"{title}: macro F1 {metrics['macro_f1']:.4f} (95% interval {low:.3f} to {high:.3f}) on {metrics['rows']:,} "
+        f"rows; accuracy {metrics['accuracy']:.4f}, weighted F1 {metrics['weighted_f1']:.4f}{auc}"
+    )
+    if metrics["collapse"]:
+        print(f"Warning: {metrics['collapse']}.")
+    print_table(
+        ("class", "precision", "recall", "F1", "rows"),
+        ((name, *row.values()) for name, row in metrics["per_class"].items()),
+    )
+    if metrics["per_language"]:
+        print_table(
+            ("language", "macro F1", "accuracy", "rows"),
+            ((name, row["macro_f1"], row["accuracy"], row["rows"]) for name, row in metrics["per_language"].items()),
+        )

@@ -1,0 +1,1 @@
+"""Reaching the Hugging Face Hub, and publishing a checkpoint there."""

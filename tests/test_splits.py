@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from helpers import make_rows, write_parquet
+
+from codedetect.data.layouts import find_files
+from codedetect.data.splits import DataArguments, find_sources, load_split, sample
+from codedetect.errors import InputError
+from codedetect.tasks import TASKS
+
+
+def labels_of(tmp_path, rows, task="a", split="train", **options):
+    args = DataArguments(train_file=str(write_parquet(tmp_path / "rows.parquet", rows)), **options)
+    return load_split(split, find_sources(TASKS[task], args)["train"], TASKS[task], args).labels.tolist()
+
+
+def names(files):
+    return {split: path.name for split, path in files.items()}
+
+
+def test_kaggle_layout(data):
+    expected = {
+        "train": "train.parquet",
+        "validation": "validation.parquet",
+        "test": "test_sample.parquet",
+        "submission": "test.parquet",
+    }
+    assert names(find_files("a", data, {})) == names(find_files("a", data / "Task_A", {})) == expected
+    assert find_files("b", data, {})["train"].parent.name == "Task_B"
+    assert set(find_files("a", data, {"test": "mine.csv"})) == {"train", "validation", "test"}
+
+
+def test_hub_layout(tmp_path):
+    (tmp_path / "task_a").mkdir()
+    expected = {
+        "train": "task_a_training_set_1.parquet",
+        "validation": "task_a_validation_set.parquet",
+        "test": "task_a_test_set_sample.parquet",
+    }
+    for name in expected.values():
+        (tmp_path / "task_a" / name).touch()
+    assert names(find_files("a", tmp_path, {})) == expected
+    (tmp_path / "task_a" / "train.csv").touch()
+    with pytest.raises(InputError, match="--train_file"):
+        find_files("a", tmp_path, {})
+
+
+def test_inverted_labels_stop_the_run_until_a_flag_resolves_them(tmp_path):
+    rows = make_rows(6)
+    truth = [row["label"] for row in rows]
+    inverted = [row | {"label": 1 - row["label"]} for row in rows]
+    with pytest.raises(InputError, match=r"contradicts the generator in 6 of 6 rows.*--labels_from generator"):
+        labels_of(tmp_path, inverted)
+    assert labels_of(tmp_path, inverted, labels_from="generator") == truth
+    assert labels_of(tmp_path, inverted, labels_from="label") == [1 - label for label in truth]
+
+
+def test_subtask_b_labels(tmp_path):
+    rows = make_rows(33, classes=11)
+    truth = [row["label"] for row in rows]
+    assert labels_of(tmp_path, rows, "b") == labels_of(tmp_path, rows, "b", labels_from="generator") == truth
+    with pytest.raises(InputError, match=r"unknown label.*Subtask A takes 0 to 1"):
+        labels_of(tmp_path, rows, "a")
+    with pytest.raises(InputError, match=r"Qwen2\.5 has label 1"):
+        labels_of(tmp_path, [row | {"label": min(row["label"], 1)} for row in rows], "b")
+
+
+def test_label_names_and_blanks(tmp_path):
+    rows = [{"code": "x", "label": label} for label in (" Human", "MACHINE", "AI", "1.0", "0")]
+    assert labels_of(tmp_path, rows) == [0, 1, 1, 1, 0]
+    assert labels_of(tmp_path, [{"code": "x", "label": ""}], split="test") == [-1]
+    for split in ("train", "test"):
+        with pytest.raises(InputError, match="1 of 6 rows have a missing or unknown label"):
+            labels_of(tmp_path, [*rows, {"code": "x", "label": ""}], split=split)
+
+
+def test_sampling():
+    labels = np.arange(2000) % 2
+    assert set(sample(labels, 50, None, 1)) < set(sample(labels, 100, None, 1))
+    assert sample(labels, 50, None, 1).max() > 1000
+    assert np.bincount(labels[sample(labels, None, 0.8, 1)]).tolist() == [1000, 250]

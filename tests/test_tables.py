@@ -1,0 +1,106 @@
+import csv
+import io
+import json
+
+import pytest
+from helpers import write_parquet
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codedetect.data.tables import Table
+from codedetect.errors import InputError
+from codedetect.text.limits import MAX_SNIPPET_CHARACTERS
+
+ROWS = [
+    {"id": "007", "code": '  print("a, b; c")\n\n\tcode\nid,code,label', "label": "1"},
+    {"id": "1e3", "code": "null", "label": "0"},
+    {"id": "é", "code": "NA", "label": "0"},
+    {"id": "4", "code": "", "label": "1"},
+]
+
+
+def delimited(header=("id", "code", "label"), rows=ROWS, **options):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | options).writerows([header, *(row.values() for row in rows)])
+    return text.getvalue()
+
+
+def read(folder, name, content, *args):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return list(Table(folder / name, *args))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", delimited()),
+        ("a.CSV", "\ufeff" + delimited(lineterminator="\r\n")),
+        ("a.csv", delimited(delimiter=";")),
+        ("a.csv", "sep=;\n" + delimited(delimiter=";")),
+        ("a.tsv", delimited(delimiter="\t")),
+        ("a.csv", delimited(delimiter="\t")),
+        ("a.csv", delimited((" ID", "Code ", " LABEL "))),
+        ("a.csv", delimited(quoting=csv.QUOTE_ALL)),
+        ("a.csv", "\n\n" + delimited().replace("\n1e3", "\n\n,,\n1e3") + " \n,,\n"),
+        ("a.csv", "Code\nExported, on Monday,\n\n" + delimited()),
+        ("a.csv", delimited(lineterminator=",,\n")),
+        ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, content):
+    assert read(tmp_path, name, content) == ROWS
+
+
+def test_other_column_names(tmp_path):
+    chosen = {"id": "row", "code": "source text", "label": "y"}
+    assert read(tmp_path, "a.csv", delimited(("Row", "Source_Text", "y")), chosen) == ROWS
+
+
+def test_parquet_cells_become_text_and_ids_count_from_zero(tmp_path):
+    path = write_parquet(tmp_path / "a.parquet", [{"Code": None, "label": 1.0}, {"Code": "x", "label": 0.0}])
+    assert list(Table(path)) == [{"id": "0", "code": "", "label": "1"}, {"id": "1", "code": "x", "label": "0"}]
+
+
+def test_one_column_keeps_an_empty_snippet(tmp_path):
+    assert [row["code"] for row in read(tmp_path, "a.csv", 'code\na;b\n""\n\nc\n')] == ["a;b", "", "c"]
+
+
+def test_a_long_cell_is_read_whole(tmp_path):
+    rows = [{"id": "1", "code": "x = 1\n" * 90_000, "label": "0"}]
+    assert read(tmp_path, "a.csv", delimited(rows=rows)) == rows
+
+
+@given(st.lists(st.text("ab\"',;\t\r\n |é\u2028"), min_size=1), st.sampled_from(",;\t"))
+def test_any_snippets_come_back_as_written(tmp_path_factory, snippets, separator):
+    rows = [{"id": str(number), "code": code, "label": "0"} for number, code in enumerate(snippets)]
+    content = delimited(rows=rows, delimiter=separator, lineterminator="\r\n")
+    assert read(tmp_path_factory.getbasetemp(), "any.csv", content) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", delimited().encode("utf-16"), "not UTF-8"),
+        ("a.csv", ("code\n" + "x\n" * 9000 + "é").encode("latin-1"), "not UTF-8"),
+        ("a.parquet", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
+        ("a.parquet", "code\nx\n", "cannot be read as Parquet"),
+        ("a.csv", "id;text\n1;x\n", "no 'code' column (it has 'id', 'text'): name it with --code_column"),
+        ("a.csv", 'id,text\n1,"x\ncode\ny"\n', "no 'code' column"),
+        ("a.csv", "", "is empty"),
+        ("a.csv", "\ufeff\n\n", "is empty"),
+        ("a.csv", "id,code\n", "a header and no rows"),
+        ("a.csv", "id,code\n1,x\n2,f(a, b)\n", "line 3: 3 cells under a header of 2"),
+        ("a.csv", 'id,code\n1,"x\n2,y\n', "line 2: unexpected end of data"),
+        ("a.csv", "ID,id,code\n1,2,x\n", "several id columns"),
+        ("a.jsonl", '{"code": "x"}\n{"code": \n', "line 2"),
+        ("a.jsonl", '{"code": "x"}\n{"text": "y"}\n', "line 2: no 'code'"),
+        ("a.xlsx", "PK", "unknown extension"),
+        pytest.param("a.csv", "code\na\n" + "x" * (MAX_SNIPPET_CHARACTERS + 9), "limit", id="long csv"),
+        pytest.param("a.jsonl", json.dumps({"code": "x" * (MAX_SNIPPET_CHARACTERS + 1)}), "limit", id="long json"),
+    ],
+)
+def test_bad_files_get_one_line_with_the_cause(tmp_path, name, content, cause):
+    with pytest.raises(InputError) as raised:
+        read(tmp_path, name, content)
+    assert cause in str(raised.value)
+    assert "\n" not in str(raised.value)
