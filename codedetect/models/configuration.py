@@ -1,0 +1,32 @@
+"""What a checkpoint stores about its model. How it reads text is stored with its tokenizer."""
+
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.configuration_utils import SubConfigSpec
+
+FORMAT_VERSION = 1
+
+
+class CodeDetectConfig(PreTrainedConfig):
+    model_type = "codedetect"
+    sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(config_class=AutoConfig, model_type="roberta")}
+
+    encoder_config: Any = None
+    format_version: int = FORMAT_VERSION
+    head: str = "linear"  # linear, mlp or residual
+    pooling: str = "first"  # first, mean or last
+    trainable_layers: int | None = None  # how many of the encoder's last layers train; None is the whole encoder
+    precision: str = "auto"  # at prediction: auto, float32, bf16 or fp16
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"this checkpoint has format {self.format_version}, and this release reads up to {FORMAT_VERSION}: "
+                "upgrade codedetect"
+            )
+        super().__post_init__(**kwargs)
+        self.auto_map = {
+            "AutoConfig": "configuration.CodeDetectConfig",
+            "AutoModelForSequenceClassification": "modeling.CodeDetectModel",
+        }

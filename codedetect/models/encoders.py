@@ -1,0 +1,106 @@
+"""From token sequences, laid end to end, to one pooled vector each."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .attention import GroupedAttention, SequenceAttention
+from .dropout import add_dropped
+from .grouping import consecutive_groups, length_groups, padded_layout, starts_of, to_device
+
+
+def encode(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -> Tensor:
+    """`tokens` is [sum of lengths]; the result is [sequences, width]."""
+    config = encoder.config
+    is_roberta = config.model_type in ("roberta", "xlm-roberta") and not config.is_decoder
+    if is_roberta and pooling == "first" and not encoder.is_activation_checkpointing:
+        return encode_packed(encoder, tokens, lengths, grouped=tokens.device.type != "cpu")
+    return encode_padded(encoder, tokens, lengths, pooling)
+
+
+def encode_padded(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -> Tensor:
+    """Any backbone's own forward pass, on groups of similar length."""
+    slack, budget = (96, 2048) if tokens.device.type == "cpu" else (2048, 32768)
+    groups = length_groups(lengths, slack, budget)
+    pooled = []
+    for group in groups:
+        places, mask = (to_device(array, tokens.device) for array in padded_layout(lengths, group))
+        input_ids = tokens[places].masked_fill(~mask, encoder.config.pad_token_id or 0)
+        states = encoder(input_ids=input_ids, attention_mask=mask.long()).last_hidden_state.float()
+        if pooling == "first":
+            pooled.append(states[:, 0])
+        elif pooling == "last":
+            pooled.append(states[torch.arange(len(group), device=tokens.device), mask.sum(1) - 1])
+        else:
+            pooled.append(states.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True))
+    return torch.cat(pooled)[to_device(np.concatenate(groups).argsort(), tokens.device)]
+
+
+def encode_packed(encoder: Any, tokens: Tensor, lengths: Sequence[int], grouped: bool) -> Tensor:
+    """RoBERTa's forward pass with no padding, and with only the first token going through the last layer."""
+    device = tokens.device
+    positions = np.arange(len(tokens)) - np.repeat(starts_of(lengths), lengths) + encoder.config.pad_token_id + 1
+    # One look-up for the whole batch: each costs a gradient the size of the vocabulary.
+    embedded = encoder.embeddings(
+        input_ids=tokens[None],
+        token_type_ids=torch.zeros_like(tokens)[None],
+        position_ids=to_device(positions, device)[None],
+    )[0]
+    # Small packs stay in a CPU's cache, but in training each pack adds its own gradient to every weight.
+    packs = [
+        lengths[part] for part in consecutive_groups(lengths, 32768 if grouped or embedded.requires_grad else 2048)
+    ]
+    linear = _CastLinear(device.type)
+    pooled = []
+    for pack, states in zip(packs, embedded.split([sum(pack) for pack in packs]), strict=True):
+        attend = GroupedAttention(pack, device) if grouped else SequenceAttention(pack)
+        *layers, last = encoder.encoder.layer
+        for layer in layers:
+            states = _layer(layer, states, attend, linear)
+        pooled.append(_layer(last, states, attend, linear, first_tokens=to_device(starts_of(pack), device)))
+    return torch.cat(pooled).float()
+
+
+class _CastLinear:
+    """Applies linear layers, casting each one's weights once. Autocast would cast frozen weights at every use."""
+
+    def __init__(self, device_type: str) -> None:
+        self.dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else None
+        self.weights: dict[nn.Linear, tuple[Tensor, Tensor]] = {}
+
+    def cast(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.dtype or tensor.dtype)
+
+    def __call__(self, layer: nn.Linear, inputs: Tensor) -> Tensor:
+        if layer not in self.weights:
+            self.weights[layer] = self.cast(layer.weight), self.cast(layer.bias)
+        return F.linear(inputs, *self.weights[layer])
+
+
+def _layer(
+    layer: Any,
+    states: Tensor,
+    attend: SequenceAttention | GroupedAttention,
+    linear: _CastLinear,
+    first_tokens: Tensor | None = None,
+) -> Tensor:
+    attention, merge, middle, output = layer.attention.self, layer.attention.output, layer.intermediate, layer.output
+    inputs = linear.cast(states)
+    wanted = slice(None) if first_tokens is None else first_tokens
+    query, key, value = (
+        linear(projection, source).unflatten(-1, (attention.num_attention_heads, -1))
+        for projection, source in (
+            (attention.query, inputs[wanted]),
+            (attention.key, inputs),
+            (attention.value, inputs),
+        )
+    )
+    rate = attention.dropout.p if attention.training else 0.0
+    attended = attend(query, key, value, rate, first_only=first_tokens is not None).flatten(1)
+    states = merge.LayerNorm(add_dropped(states[wanted], linear(merge.dense, attended), merge.dropout))
+    widened = middle.intermediate_act_fn(linear(middle.dense, states))
+    return output.LayerNorm(add_dropped(states, linear(output.dense, widened), output.dropout))

@@ -1,0 +1,47 @@
+"""Cutting a batch of sequences into groups that are cheap to run. Everything here stays on the host."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def consecutive_groups(sizes: Sequence[int], budget: int) -> list[slice]:
+    """Cut into runs of about equal total size, near `budget` or below it."""
+    ends = np.cumsum(sizes)
+    count = -(-int(ends[-1]) // budget)
+    cuts = np.searchsorted(ends, np.arange(1, count) * ends[-1] / count, side="right")
+    edges = sorted({0, *cuts.tolist(), len(sizes)})
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def length_groups(lengths: Sequence[int], slack: int, budget: int) -> list[list[int]]:
+    """Group sequences, longest first. Padded, a group wastes at most `slack` tokens and holds at most `budget`."""
+    groups: list[list[int]] = []
+    longest = waste = 0
+    for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
+        waste += longest - lengths[index]
+        if not groups or waste > slack or (len(groups[-1]) + 1) * longest > budget:
+            groups.append([])
+            longest, waste = lengths[index], 0
+        groups[-1].append(index)
+    return groups
+
+
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """Copy without waiting for the device's queued work."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+def starts_of(lengths: Sequence[int]) -> np.ndarray:
+    return np.cumsum(lengths) - lengths
+
+
+def padded_layout(lengths: Sequence[int], group: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """For a group as a padded [sequences, longest] block: each cell's place among the packed tokens, and the mask."""
+    sizes = np.asarray(lengths)[group, None]
+    columns = np.arange(sizes.max())
+    return starts_of(lengths)[group, None] + np.minimum(columns, sizes - 1), columns < sizes

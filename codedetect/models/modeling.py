@@ -1,0 +1,125 @@
+"""The one model class: any encoder, any head, any number of views."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoModel, PreTrainedModel
+from transformers.utils import ModelOutput
+
+from .configuration import CodeDetectConfig
+from .encoders import encode
+from .heads import HEADS
+from .precision import DTYPES, resolve_precision
+from .remote_code import copy_code
+from .tokenization import CodeDetectTokenizer  # noqa: F401 (remote code brings only what the model imports)
+
+
+@dataclass
+class CodeDetectOutput(ModelOutput):
+    loss: Tensor | None = None
+    logits: Tensor | None = None  # [rows, classes], the mean over views
+    view_logits: Tensor | None = None  # [rows, views, classes]
+
+
+class CodeDetectModel(PreTrainedModel):
+    config_class = CodeDetectConfig
+    base_model_prefix = "codedetect"
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+
+    def __init__(self, config: CodeDetectConfig, pretrained: PreTrainedModel | None = None) -> None:
+        """`pretrained` is a loaded encoder to start from, which keeps its weights."""
+        super().__init__(config)
+        self.encoder = pretrained or AutoModel.from_config(config.encoder_config, trust_remote_code=False)
+        if hasattr(self.encoder, "pooler"):
+            self.encoder.pooler = None  # never used, and distributed training trips over unused weights
+        self.head: Any = HEADS[config.head](config.encoder_config.hidden_size, config.num_labels)
+        self.post_init()
+        self.freeze()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Linear):  # one of the head's: the encoder initialises itself
+            self.head.initialise(module)
+        else:
+            super()._init_weights(module)
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        loaded = super().from_pretrained(*args, **kwargs)
+        (loaded[0] if isinstance(loaded, tuple) else loaded).freeze()  # loading makes every weight trainable again
+        return loaded
+
+    def save_pretrained(self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any) -> None:
+        if is_main_process:
+            self.config.code_files = copy_code(Path(save_directory))
+        super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
+
+    def get_input_embeddings(self) -> nn.Module:
+        return self.encoder.get_input_embeddings()
+
+    def freeze(self) -> None:
+        """Let only the encoder's last `config.trainable_layers` layers train."""
+        if self.config.trainable_layers is None:
+            return
+        depth = self.config.encoder_config.num_hidden_layers
+        layers = next(m for m in self.encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
+        self.encoder.requires_grad_(False)
+        layers[max(depth - self.config.trainable_layers, 0) :].requires_grad_(True)
+
+    def train(self, mode: bool = True) -> Self:
+        """A wholly frozen encoder runs without dropout, so that its features can be cached."""
+        if self.config.trainable_layers != 0:
+            return super().train(mode)
+        if self.encoder.training:
+            self.encoder.eval()
+        self.training = mode
+        self.head.train(mode)
+        return self
+
+    def embed(self, input_ids: Tensor, lengths: Sequence[Sequence[int]]) -> Tensor:
+        """Pooled features, [rows, views, width], of the views whose tokens lie end to end in `input_ids`.
+
+        The model sets its own precision when predicting, so that every caller gets the same numbers. In training
+        that is left to the Trainer, which must also scale fp16 gradients.
+        """
+        kind = input_ids.device.type
+        dtype = DTYPES[resolve_precision(self.config.precision, kind)]
+        with nullcontext() if self.training else torch.autocast(kind, dtype, enabled=dtype != torch.float32):
+            pooled = encode(self.encoder, input_ids, list(chain(*lengths)), self.config.pooling)
+        return pooled.unflatten(0, (len(lengths), -1))
+
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        token_type_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        lengths: Sequence[Sequence[int]] | None = None,
+        features: Tensor | None = None,
+    ) -> CodeDetectOutput:
+        """Classify the tokenizer's padded output, or packed `input_ids` with `lengths`, or `embed`'s `features`."""
+        if features is None:
+            if input_ids is None:
+                raise ValueError("give input_ids or features")
+            if lengths is None:
+                input_ids, lengths = _unpad(input_ids, attention_mask, token_type_ids)
+            features = self.embed(input_ids, lengths)
+        with torch.autocast(features.device.type, enabled=False):
+            view_logits = self.head(features.to(self.dtype))
+        logits = view_logits.mean(1)
+        loss = None if labels is None else F.cross_entropy(logits, labels)
+        return CodeDetectOutput(loss=loss, logits=logits, view_logits=view_logits)
+
+
+def _unpad(input_ids: Tensor, attention_mask: Tensor | None, views: Tensor | None) -> tuple[Tensor, list[list[int]]]:
+    if attention_mask is None or views is None:
+        raise ValueError("pass all that the tokenizer returns: model(**tokenizer(code, return_tensors='pt'))")
+    real = attention_mask.bool()
+    return input_ids[real], (F.one_hot(views) * real[..., None]).sum(1).tolist()

@@ -1,0 +1,125 @@
+"""The tokenizer, which also applies a checkpoint's prefix, views and truncation.
+
+Because they live here, the stock `text-classification` pipeline and a plain `model(**tokenizer(code))` both apply them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from transformers import BatchEncoding, TokenizersBackend
+
+from ..text.lexer import guess_dialect
+from ..text.limits import check_snippet
+from ..text.prefix import structural_prefix
+from ..text.views import delexicalise, mix
+
+# Text further than this many characters per token from either end is never tokenized: it would be cut anyway.
+_CHARACTERS_PER_TOKEN = 128
+
+
+@dataclass(frozen=True)
+class Encoding:
+    max_length: int = 512
+    truncation: str = "start"  # start or first_last
+    prefix: bool = False
+    views: tuple[str, ...] = ("original",)  # then any of delexicalised and mixed
+    ensemble: bool = False  # whether prediction reads every view, or the original alone
+    mode_token: str | None = None  # UniXcoder's <encoder-only>
+    end_token: bool = False  # for a decoder, whose tokenizer closes a sequence with nothing
+
+    @property
+    def prediction_views(self) -> tuple[str, ...]:
+        return self.views if self.ensemble else ("original",)
+
+    def texts(self, code: str, views: Sequence[str]) -> list[str]:
+        check_snippet(code)
+        code = code.replace("\r\n", "\n").encode(errors="replace").decode()
+        prefix = structural_prefix(code) if self.prefix else ""
+        texts = [code]
+        if len(views) > 1:
+            dialect = guess_dialect(code)
+            texts += [{"delexicalised": delexicalise, "mixed": mix}[view](code, dialect) for view in views[1:]]
+        reach = self.max_length * _CHARACTERS_PER_TOKEN
+        return [prefix + (text if len(text) <= 2 * reach else text[:reach] + text[-reach:]) for text in texts]
+
+    def truncate(self, ids: list[int], room: int) -> list[int]:
+        if len(ids) <= room or self.truncation == "start":
+            return ids[:room]
+        return ids[: room - room // 2] + ids[len(ids) - room // 2 :]
+
+
+class CodeDetectTokenizer(TokenizersBackend):
+    model_input_names = ["input_ids", "token_type_ids", "attention_mask"]  # noqa: RUF012
+
+    # This class must define no __init__: transformers would then rebuild it from the vocabulary alone on loading,
+    # without the backbone's pre-tokenizer.
+
+    @classmethod
+    def wrap(cls, tokenizer: TokenizersBackend, encoding: Encoding) -> Self:
+        return cls(
+            tokenizer_object=tokenizer.backend_tokenizer,
+            code_encoding=asdict(encoding),
+            auto_map={"AutoTokenizer": [None, "tokenization.CodeDetectTokenizer"]},
+            split_special_tokens=True,  # or a literal "<s>" in a snippet would become a control token
+            **{"pad_token": tokenizer.eos_token} | tokenizer.special_tokens_map,
+        )
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        stored = self.init_kwargs["code_encoding"]
+        return Encoding(**stored | {"views": tuple(stored["views"])})
+
+    @cached_property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The special tokens before and after each view."""
+        probe = self._backend().encode("x")
+        inside = [place for place, special in enumerate(probe.special_tokens_mask) if not special]
+        before, after = probe.ids[: inside[0]], probe.ids[inside[-1] + 1 :]
+        if self.encoding.end_token and not after:
+            after = [self.eos_token_id]
+        if self.encoding.mode_token:
+            before = [*before, self.convert_tokens_to_ids(self.encoding.mode_token), *after]
+        return before, after
+
+    def _backend(self) -> Any:
+        self.backend_tokenizer.no_truncation()
+        self.backend_tokenizer.no_padding()
+        return self.backend_tokenizer
+
+    def encode_snippets(self, snippets: Sequence[str], views: Sequence[str] | None = None) -> dict[str, list[Any]]:
+        """Per snippet: its views' tokens end to end (`input_ids`), and their `lengths`."""
+        views = views or self.encoding.prediction_views
+        before, after = self.frame
+        room = self.encoding.max_length - len(before) - len(after)
+        texts = [text for code in snippets for text in self.encoding.texts(code, views)]
+        sequences = [
+            before + self.encoding.truncate(encoded.ids, room) + after
+            for encoded in self._backend().encode_batch_fast(texts, add_special_tokens=False)
+        ]
+        rows = [sequences[start : start + len(views)] for start in range(0, len(sequences), len(views))]
+        return {
+            "input_ids": [np.fromiter(chain(*row), dtype=np.int32) for row in rows],
+            "lengths": [np.array([len(view) for view in row], dtype=np.int32) for row in rows],
+        }
+
+    def __call__(
+        self, text: str | Sequence[str], padding: Any = False, return_tensors: str | None = None, **_: Any
+    ) -> BatchEncoding:
+        """One row per snippet, with `token_type_ids` numbering its views. The caller's truncation is ignored."""
+        rows = self.encode_snippets([text] if isinstance(text, str) else text)
+        encoded = self.pad(
+            {
+                "input_ids": [ids.tolist() for ids in rows["input_ids"]],
+                "token_type_ids": [np.repeat(np.arange(len(row)), row).tolist() for row in rows["lengths"]],
+            },
+            padding=bool(padding or return_tensors),
+            return_attention_mask=True,
+            return_tensors=return_tensors,
+        )
+        if isinstance(text, str) and not return_tensors:
+            return BatchEncoding({name: values[0] for name, values in encoded.items()})
+        return encoded

@@ -1,0 +1,50 @@
+"""Streaming a file of snippets through a detector into a submission."""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
+from tqdm.auto import tqdm
+
+from .data.submission import SubmissionWriter
+from .detector import Detector
+from .files import code_fingerprint, fingerprint
+from .inference import chunks, rows_per_chunk, shared, weights_fingerprint
+from .models.precision import resolve_precision
+
+
+def write_submission(
+    detector: Detector,
+    records: Iterable[Mapping[str, str]],
+    total: int,
+    input_fingerprint: str,
+    id_header: str,
+    output: Path,
+    with_probabilities: bool = False,
+) -> None:
+    """Every process calls this with the same records. The main one writes."""
+    state, model = PartialState(), detector.model
+    writer = None
+    if state.is_main_process:
+        job = fingerprint(
+            input_fingerprint,
+            weights_fingerprint(model),
+            detector.tokenizer.encoding,
+            resolve_precision(model.config.precision, model.device.type),
+            code_fingerprint("data", "models", "text"),
+        )
+        writer = SubmissionWriter(output, job, id_header, detector.labels if with_probabilities else ())
+    [done] = broadcast_object_list([writer.rows_done if writer else None])
+    size = rows_per_chunk(model.device) * state.num_processes
+    title = f"Predicting (continued from row {done:,})" if done else "Predicting"
+    with tqdm(desc=title, total=total, initial=done, unit="row", disable=not writer, mininterval=1) as progress:
+        for chunk in chunks(islice(records, done, None), size, lambda record: len(record["code"])):
+            predicted = shared(detector.predict_proba, [record["code"] for record in chunk])
+            if writer:
+                writer.write([record["id"] for record in chunk], predicted)
+            progress.update(len(chunk))
+    if writer:
+        writer.finish()
+    state.wait_for_everyone()
