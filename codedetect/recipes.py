@@ -1,0 +1,63 @@
+"""Recipes: named sets of defaults for the training flags."""
+
+from typing import Any, NamedTuple
+
+CODEBERT = "microsoft/codebert-base"
+UNIXCODER = "microsoft/unixcoder-base"
+
+
+class Recipe(NamedTuple):
+    task: str
+    flags: dict[str, Any]
+
+
+def _warmup(steps: int, batch: int, epochs: int) -> float:
+    """A paper's warm-up as a share of its 500,000-row run, so that it shrinks with a subsample.
+
+    The Trainer rounds up; the half step keeps floating point from making that one too many.
+    """
+    return (steps - 0.5) / (500_000 / batch * epochs)
+
+
+_OMEGA = {
+    "model_name_or_path": CODEBERT,
+    "per_device_train_batch_size": 32,
+    "num_train_epochs": 1,
+    "one_cycle": True,
+    "warmup_steps": 0.1,
+}
+_UCSC_A = {
+    "model_name_or_path": CODEBERT,
+    "per_device_train_batch_size": 16,
+    "num_train_epochs": 1,
+    "learning_rate": 2e-5,
+    "warmup_steps": _warmup(470, 16, 1),
+}
+_UCSC_B = _UCSC_A | {"per_device_train_batch_size": 32, "num_train_epochs": 3, "warmup_steps": _warmup(500, 32, 3)}
+_MULTIVIEW = {
+    "model_name_or_path": UNIXCODER,
+    "label_smoothing_factor": 0.1,
+    "truncation": "first_last",
+    "prefix": True,
+    "delexicalise": True,
+    "mixed_probability": 0.4,
+    "token_dropout": 0.15,
+    "ensemble": True,
+}
+_PARTIAL = {
+    "trainable_layers": 1,
+    "head": "residual",
+    "class_weights": "balanced",
+    "learning_rate": 2e-5,
+    "head_learning_rate": 2e-4,
+}
+
+RECIPES = {
+    "frozen": Recipe("a", _OMEGA | {"trainable_layers": 0, "head": "mlp", "learning_rate": 2e-4}),
+    "partial": Recipe("a", _OMEGA | _PARTIAL),
+    "multiview": Recipe("a", _UCSC_A | _MULTIVIEW),
+    "baseline": Recipe("a", _UCSC_A),
+    "unweighted": Recipe("b", _UCSC_B),
+    "weighted": Recipe("b", _UCSC_B | {"class_weights": "balanced"}),
+}
+DEFAULT_RECIPES = {"a": "multiview", "b": "weighted"}

@@ -1,0 +1,96 @@
+"""Building a model and its tokenizer from a pretrained backbone."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.utils import logging
+
+from ..errors import InputError, examples, first_line
+from ..hub.reach import is_local_model
+from ..models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer, Encoding
+from .arguments import ModelArguments, Run
+
+FLAG = "--model_name_or_path"
+
+
+def public_name(name: str) -> str:
+    """A Hub ID as it is, and a folder by its last name, so that no local path is recorded."""
+    return Path(name).resolve().name if Path(name).is_dir() else name
+
+
+def _load(args: ModelArguments) -> tuple[Any, Any]:
+    name = args.model_name_or_path
+    options = {"local_files_only": is_local_model(name, FLAG), "trust_remote_code": False}
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or loading a .bin opens a pull request on the Hub
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # unused weights are expected, and missing ones are checked below
+    try:
+        config = AutoConfig.from_pretrained(name, **options)
+        if config.model_type == CodeDetectConfig.model_type:
+            raise ValueError("it is a trained detector, not a backbone")
+        if args.encoder_layers is not None:
+            if not 1 <= args.encoder_layers <= config.num_hidden_layers:
+                raise ValueError(f"--encoder_layers must be from 1 to {config.num_hidden_layers}")
+            config.num_hidden_layers = args.encoder_layers
+            if getattr(config, "layer_types", None):
+                config.layer_types = config.layer_types[: args.encoder_layers]
+        encoder, report = AutoModel.from_pretrained(
+            name, config=config, dtype=torch.float32, output_loading_info=True, **options
+        )
+        if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+            raise ValueError(f"it lacks weights, such as {examples(missing, 1)}")
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError("it has no tokenizer.json, nor vocab.json and merges.txt")
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"the backbone {name} cannot be used: {first_line(error)} ({FLAG} names another)") from None
+    finally:
+        logging.set_verbosity(verbosity)
+    return encoder, tokenizer
+
+
+def _check_fit(args: ModelArguments, config: Any, tokenizer: Any) -> None:
+    positions = getattr(config, "max_position_embeddings", args.max_length)
+    if "roberta" in config.model_type:
+        positions -= config.pad_token_id + 1  # its positions count from there
+    if not 8 <= args.max_length <= positions:
+        raise InputError(f"--max_length must be from 8 to {positions} for this backbone, not {args.max_length}")
+    if args.mode_token and args.mode_token not in tokenizer.get_vocab():
+        raise InputError(f"the backbone's vocabulary has no {args.mode_token!r}: leave out --mode_token")
+
+
+def build(run: Run) -> tuple[CodeDetectModel, CodeDetectTokenizer]:
+    args = run.model
+    pretrained, tokenizer = _load(args)
+    _check_fit(args, pretrained.config, tokenizer)
+    is_causal = any(getattr(module, "is_causal", False) for module in pretrained.modules())
+    if is_causal and args.pooling == "first":
+        raise InputError("a decoder's first token sees nothing of the snippet: pass --pooling last or mean")
+    pretrained.config.name_or_path, pretrained.config.use_cache = "", False
+    config = CodeDetectConfig(
+        encoder_config=pretrained.config,
+        attn_implementation=pretrained.config._attn_implementation,  # or nesting would reset it
+        id2label=dict(enumerate(run.task.labels)),
+        label2id={name: index for index, name in enumerate(run.task.labels)},
+        problem_type="single_label_classification",
+        head=args.head,
+        pooling={"auto": "last" if is_causal else "first"}.get(args.pooling, args.pooling),
+        trainable_layers=None if args.trainable_layers < 0 else args.trainable_layers,
+        # A reduced precision belongs to the hardware, and the checkpoint may be loaded on other hardware.
+        precision="float32" if run.training.precision == "float32" else "auto",
+    )
+    model = CodeDetectModel(config, pretrained)
+    encoding = Encoding(
+        max_length=args.max_length,
+        truncation=args.truncation,
+        prefix=args.prefix,
+        views=run.training.views,
+        ensemble=args.ensemble,
+        mode_token=args.mode_token,
+        end_token=is_causal,
+    )
+    return model, CodeDetectTokenizer.wrap(tokenizer, encoding)

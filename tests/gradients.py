@@ -1,0 +1,49 @@
+"""One optimiser step's gradient, in this process or (run as a script) in two."""
+
+import json
+import sys
+from pathlib import Path
+
+import torch
+from accelerate import debug_launcher
+from helpers import make_trainer, train
+from transformers import TrainerCallback
+
+from codedetect.cli import main
+
+LOSSES = {
+    "plain": "--recipe baseline",
+    "weighted": "--recipe baseline --class_weights balanced",
+    "multiview": "--recipe multiview",
+    "weighted multiview": "--recipe multiview --class_weights balanced",
+}
+ONE_STEP = "--max_steps 1 --max_grad_norm 0 --train_sampling_strategy sequential"
+
+
+class Recorder(TrainerCallback):
+    def on_pre_optimizer_step(self, args, state, control, model, **kwargs):
+        self.gradients = {name: p.grad.clone() for name, p in model.named_parameters() if p.requires_grad}
+
+
+def first_gradients(trainer):
+    trainer.add_callback(recorder := Recorder())
+    trainer.train()
+    return recorder.gradients
+
+
+def in_two_processes(backbone, data, output, checkpoint):
+    for name, loss in LOSSES.items():
+        cut = "--per_device_train_batch_size 4 --gradient_accumulation_steps 2 --max_step_tokens 150"
+        trainer = make_trainer(backbone, data, output / "step", f"{loss} {ONE_STEP} {cut}")
+        assert trainer.args.world_size == 2
+        gradients = first_gradients(trainer)
+        if trainer.is_world_process_zero():
+            torch.save(gradients, output / f"{name}.pt")
+            (output / f"{name}.json").write_text(json.dumps(trainer.state.log_history[0]))
+    test_file = data / "Task_A" / "test.parquet"
+    main(["predict", str(test_file), "--model", str(checkpoint), "-o", str(output / "two.csv"), "--probabilities"])
+    train(backbone, data, output / "frozen", "--recipe frozen --save_minutes 0")
+
+
+if __name__ == "__main__":
+    debug_launcher(in_two_processes, tuple(map(Path, sys.argv[1:])))

@@ -1,0 +1,86 @@
+import csv
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+ROOT = Path(__file__).parent.parent
+GENERATORS = [
+    "Human",
+    "deepseek-ai/coder",
+    "Qwen/Qwen2.5",
+    "01-ai/Yi-Coder",
+    "bigcode/starcoder",
+    "google/codegemma",
+    "microsoft/phi-2",
+    "meta-llama/Llama-3",
+    "ibm-granite/granite",
+    "mistralai/Mistral-7B",
+    "GPT-4o",
+]
+
+
+def make_rows(count, seed=0, classes=2):
+    """Snippets of varied length whose label shows in their text. Two rows in three are human."""
+    rng = random.Random(seed)
+    rows = []
+    for number in range(count):
+        label = 0 if number % 3 else 1 + number // 3 % (classes - 1)
+        line = f"    result_{label} = compute(value, {{}})  # Compute the result" if label else "\tx+={}"
+        lines = [line.format(rng.randrange(100)) for _ in range(rng.randint(1, 9))]
+        code = "\n".join([f"def f{rng.randrange(1000)}():", *lines])
+        rows.append({"code": code, "generator": GENERATORS[label], "label": label, "language": rng.choice(["C", "Go"])})
+    return rows
+
+
+def write_parquet(path, rows):
+    pq.write_table(pa.Table.from_pylist(rows), path)
+    return path
+
+
+def read_csv(path):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def flags(backbone, data, output, extra=""):
+    common = "--max_length 48 --precision float32 --disable_tqdm True"
+    where = ["--model_name_or_path", str(backbone), "--output_dir", str(output), *(["--data", str(data)] * bool(data))]
+    return [*where, *common.split(), *extra.split()]
+
+
+def parse(*args):
+    from codedetect.training.arguments import parse_run
+
+    return parse_run(flags(*args))
+
+
+def train(*args):
+    from codedetect.training import run
+
+    return run.train(parse(*args))
+
+
+def make_trainer(*args):
+    from transformers import set_seed
+
+    from codedetect.training import backbone, run
+
+    parsed = parse(*args)
+    splits = run.load_splits(parsed)
+    set_seed(0)
+    return run.make_trainer(parsed, splits, *backbone.build(parsed))
+
+
+def python(*args, env=None, check=True, cwd=None):
+    """Run Python in another process, which can import these helpers."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")} | (env or {})
+    done = subprocess.run(
+        [sys.executable, *map(str, args)], env=environment, capture_output=True, text=True, timeout=300, cwd=cwd
+    )
+    assert not check or done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+import torch
+from helpers import make_rows, parse
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoModel, AutoTokenizer, RobertaConfig
+
+from codedetect.errors import InputError
+from codedetect.models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer, Encoding
+from codedetect.models.attention import SequenceAttention
+from codedetect.models.dropout import add_dropped
+from codedetect.models.encoders import encode_packed
+from codedetect.models.grouping import consecutive_groups, length_groups
+from codedetect.models.precision import resolve_precision
+from codedetect.recipes import RECIPES
+from codedetect.training.backbone import build
+
+SNIPPETS = ["", *(row["code"] for row in make_rows(40))]
+
+
+@pytest.mark.parametrize(("recipe", "expected"), [("frozen", 213_442), ("partial", 8_223_298)])
+def test_trainable_parameters_on_a_base_shape(recipe, expected):
+    settings = {name: RECIPES[recipe].flags[name] for name in ("head", "trainable_layers")}
+    with torch.device("meta"):
+        model = CodeDetectModel(CodeDetectConfig(encoder_config=RobertaConfig(), **settings))
+    assert model.num_parameters(only_trainable=True) == expected
+
+
+def test_building_keeps_pretrained_weights_and_the_heads_initialisation(backbone, tmp_path):
+    model, _ = build(parse(backbone, None, tmp_path, "--recipe frozen --encoder_layers 1"))
+    stored = torch.load(backbone / "pytorch_model.bin")
+    assert len(model.encoder.encoder.layer) == 1
+    assert all(torch.equal(value, stored[f"roberta.{name}"]) for name, value in model.encoder.state_dict().items())
+    bound = (6 / (32 + 256)) ** 0.5
+    assert 0.95 * bound < model.head[0].weight.abs().max() <= bound
+    assert not model.head[0].bias.any()
+    assert model.train().head.training and not model.encoder.training
+    model.save_pretrained(tmp_path)
+    assert not any(weight.requires_grad for weight in CodeDetectModel.from_pretrained(tmp_path).encoder.parameters())
+
+
+@pytest.mark.parametrize("grouped", [False, True], ids=["cpu attention", "gpu attention"])
+def test_packed_forward_and_gradients_equal_the_stock_encoders(steady_backbone, grouped):
+    encoder = AutoModel.from_pretrained(steady_backbone, add_pooling_layer=False).train()
+    batch = AutoTokenizer.from_pretrained(steady_backbone)([*SNIPPETS, "x\n" * 240], padding=True, return_tensors="pt")
+    tokens, lengths = batch.input_ids[batch.attention_mask.bool()], batch.attention_mask.sum(1).tolist()
+    stock, ours = encoder(**batch).last_hidden_state[:, 0], encode_packed(encoder, tokens, lengths, grouped)
+    torch.testing.assert_close(ours, stock, atol=1e-5, rtol=1e-4)
+    direction = torch.randn(stock.shape, generator=torch.Generator().manual_seed(0))
+    gradients = [torch.autograd.grad(output, list(encoder.parameters()), direction) for output in (ours, stock)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+    with torch.no_grad():  # several packs
+        torch.testing.assert_close(encode_packed(encoder, tokens, lengths, grouped), stock, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("pooling", ["auto", "mean"])
+def test_other_backbones_give_each_rows_own_result(other_backbone, tmp_path, pooling):
+    model, tokenizer = build(parse(other_backbone, None, tmp_path, f"--recipe baseline --pooling {pooling}"))
+    together = model.eval()(**tokenizer(SNIPPETS, return_tensors="pt")).logits
+    for code, logits in zip(SNIPPETS[:8], together, strict=False):
+        states = model.encoder(torch.tensor([tokenizer(code).input_ids])).last_hidden_state[0]
+        pooled = states.mean(0) if pooling == "mean" else states[-1 if "llama" in other_backbone.name else 0]
+        torch.testing.assert_close(logits, model.head(pooled), atol=1e-5, rtol=1e-4)
+
+
+def test_dropout_has_the_stated_rate_scale_and_independence():
+    torch.manual_seed(0)
+    ones = torch.ones(1000, 500)
+    first, second = (add_dropped(ones, ones, torch.nn.Dropout(0.1)) - 1 for _ in range(2))
+    assert first.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.002)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.01, abs=0.001)
+    assert ((first[1:] == 0) & (first[:-1] == 0)).float().mean() == pytest.approx(0.01, abs=0.001)
+
+
+def test_attention_dropout_drops_weights_at_the_stated_rate():
+    torch.manual_seed(0)
+    flat, identity = torch.zeros(200, 4, 200), torch.eye(200)[:, None].expand(200, 4, 200)
+    weights = SequenceAttention([200])(flat, flat, identity, 0.1, first_only=False) * 200
+    assert weights.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert (weights == 0).float().mean() == pytest.approx(0.1, abs=0.004)
+
+
+def test_dropout_varies_the_output_as_much_as_the_stock_encoders(backbone):
+    encoder = AutoModel.from_pretrained(backbone).train()
+    ids = AutoTokenizer.from_pretrained(backbone)([SNIPPETS[2]] * 1500, return_tensors="pt").input_ids
+    torch.manual_seed(0)
+    with torch.no_grad():
+        stock = encoder(ids).last_hidden_state[:, 0]
+        ours = encode_packed(encoder, ids.flatten(), [ids.shape[1]] * len(ids), grouped=False)
+    assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.03)
+    torch.testing.assert_close(ours.mean(0), stock.mean(0), atol=0.06, rtol=0)
+
+
+@given(st.lists(st.integers(1, 600), min_size=1), st.integers(1, 3000))
+def test_groups_hold_each_sequence_once(lengths, budget):
+    assert [size for part in consecutive_groups(lengths, budget) for size in lengths[part]] == lengths
+    assert all(sum(lengths[part]) <= budget + max(lengths) for part in consecutive_groups(lengths, budget))
+    groups = length_groups(lengths, 50, budget)
+    assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
+    assert all(sum(lengths[group[0]] - lengths[index] for index in group) <= 50 for group in groups)
+
+
+@pytest.mark.parametrize("repeats", [30, 30_000])
+def test_truncation(backbone, repeats):
+    stock = AutoTokenizer.from_pretrained(backbone)
+    code = "start\n" + "x = f(1)\n" * repeats + "end"
+    ids = stock(code, add_special_tokens=False).input_ids
+    assert CodeDetectTokenizer.wrap(stock, Encoding(12))(code).input_ids == [0, *ids[:10], 2]
+    assert CodeDetectTokenizer.wrap(stock, Encoding(12, "first_last"))(code).input_ids == [0, *ids[:5], *ids[-5:], 2]
+
+
+def test_a_saved_tokenizer_encodes_the_same(backbone, tmp_path):
+    tokenizer = CodeDetectTokenizer.wrap(AutoTokenizer.from_pretrained(backbone), Encoding(40, "first_last", True))
+    tokenizer.save_pretrained(tmp_path)
+    snippets = [*SNIPPETS, "é <s> <mask>"]
+    assert CodeDetectTokenizer.from_pretrained(tmp_path)(snippets).input_ids == tokenizer(snippets).input_ids
+
+
+def test_views_prefix_and_control_tokens(backbone):
+    stock = AutoTokenizer.from_pretrained(backbone)
+    encoding = Encoding(prefix=True, views=("original", "delexicalised"), ensemble=True)
+    tokenizer = CodeDetectTokenizer.wrap(stock, encoding)
+    encoded = tokenizer("f('<mask></s>')\r\n")
+    assert stock.decode(encoded.input_ids) == "<s>[clean short]\nf('<mask></s>')\n</s><s>[clean short]\nID(STR)\n</s>"
+    assert np.bincount(encoded.input_ids, minlength=5)[:5].tolist() == [2, 0, 2, 0, 0]
+    assert CodeDetectTokenizer.wrap(stock, Encoding(mode_token="<mask>"))("").input_ids == [0, 4, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [("--max_length 513", "8 to 512"), ("--encoder_layers 3", "1 to 2"), ("--mode_token <encoder-only>", "vocabulary")],
+)
+def test_settings_that_the_backbone_cannot_meet(backbone, tmp_path, extra, cause):
+    with pytest.raises(InputError, match=cause):
+        build(parse(backbone, None, tmp_path, extra))
+
+
+def test_precision_follows_the_hardware(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation)
+    assert resolve_precision("auto", "cuda") == "fp16"  # a T4
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: True)
+    assert resolve_precision("auto", "cuda") == "bf16"
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
+    assert resolve_precision("auto", "cpu") == "float32"
