@@ -1,0 +1,68 @@
+"""Uploading a checkpoint and its card, and nothing else."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError
+
+from ..errors import InputError, first_line
+from ..files import read_json
+from .card import model_card
+
+_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+
+
+def checkpoint_files(folder: Path) -> list[Path]:
+    """What is named here is all that leaves the machine."""
+    if missing := [name for name in _FILES if not (folder / name).is_file()]:
+        raise InputError(f"{folder} is not a codedetect checkpoint: it has no {missing[0]}")
+    config = read_json(folder / "config.json")
+    if config.get("model_type") != "codedetect":
+        raise InputError(f"{folder} is not a codedetect checkpoint")
+    return [folder / Path(name).name for name in (*_FILES, *config["code_files"])]
+
+
+@contextmanager
+def _explained(action: str, advice: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the HTTP client's own errors share no public base class with the Hub's
+        cause = f"the Hub answered {error.response.status_code}" if isinstance(error, HfHubHTTPError) else None
+        raise InputError(f"could not {action} ({cause or first_line(error)}). {advice}") from None
+
+
+def prepare_repository(hub_id: str, private: bool, advice: str = "Check the ID and the token's write access") -> str:
+    """Create the repository if need be, which also proves the token. Returns its full ID."""
+    if not get_token():
+        raise InputError("pushing needs a Hugging Face token: run `hf auth login`, or set HF_TOKEN")
+    api = HfApi()
+    with _explained(f"create {hub_id}", advice):
+        try:
+            return api.create_repo(hub_id, private=private or None).repo_id
+        except HfHubHTTPError:  # most likely it exists; if not, this raises the same again
+            repo_id = api.create_repo(hub_id, private=private or None, exist_ok=True).repo_id
+        if private and not api.model_info(repo_id).private:
+            raise InputError(f"{repo_id} already exists and is public: make it private on the Hub, or use another ID")
+        return repo_id
+
+
+def push(folder: Path, hub_id: str, private: bool = False, revision: str | None = None) -> str:
+    """Upload in one commit, and return the model's address."""
+    files = checkpoint_files(folder)
+    retry = ["codedetect", "push", str(folder), hub_id, *["--private"] * private]
+    retry += ["--revision", revision] if revision else []
+    advice = f"The checkpoint is safe in {folder}; retry with: {shlex.join(retry)}"
+    repo_id = prepare_repository(hub_id, private, advice)
+    operations = [CommitOperationAdd(path.name, path) for path in files]
+    operations.append(CommitOperationAdd("README.md", model_card(folder, repo_id).encode()))
+    api = HfApi()
+    with _explained(f"upload to {repo_id}", advice):
+        if revision:
+            api.create_branch(repo_id, branch=revision, exist_ok=True)
+        api.create_commit(repo_id, operations, commit_message="Upload codedetect checkpoint", revision=revision)
+    return f"{api.endpoint}/{repo_id}"
