@@ -1,0 +1,60 @@
+"""Timing codedetect's own training and prediction, and the matrix-product ceiling that bounds them."""
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..detector import Detector
+from ..models import CodeDetectModel
+from ..models.precision import DTYPES
+from ..runtime import tune_process
+from ..training import backbone
+from ..training.arguments import Run
+from ..training.preparing import tokenize
+from ..training.run import load_splits, make_trainer
+from .plain import rate_of
+
+
+def _flops_per_row(model: CodeDetectModel, lengths: Any, training: bool) -> float:
+    """The matrix products that the work needs: no padding, and only keys and values for most of the last layer."""
+    config = model.config.encoder_config
+    width, depth, tokens = config.hidden_size, config.num_hidden_layers, np.stack(list(lengths)).astype(float)
+    layer = (tokens * (8 * width**2 + 4 * width * config.intermediate_size + 4 * tokens * width)).sum(1).mean()
+    costs = [layer] * (depth - 1) + [(tokens * 4 * width**2).sum(1).mean()]
+    trained = (depth if model.config.trainable_layers is None else model.config.trainable_layers) * training
+    return sum(costs) + 2 * sum(costs[depth - trained :])
+
+
+def train(run: Run) -> dict[str, float]:
+    tune_process()
+    splits = load_splits(run)
+    model, tokenizer = backbone.build(run)
+    trainer = make_trainer(run, {"train": splits["train"]}, model, tokenizer)
+    trainer.train()
+    tokens = tokenize(splits["train"], tokenizer, run.training.views)
+    lengths = tokens.__getitems__(range(len(tokens)))["lengths"]
+    return {"rate": trainer.summary()["samples_per_second"], "flops": _flops_per_row(model, lengths, True)}
+
+
+def predict(run: Run, snippets: list[str]) -> dict[str, float]:
+    tune_process()
+    model, tokenizer = backbone.build(run)
+    rate = rate_of(Detector(model.to(run.training.device), tokenizer).predict_proba, snippets)
+    return {"rate": rate, "flops": _flops_per_row(model, tokenizer.encode_snippets(snippets)["lengths"], False)}
+
+
+def ceiling(run: Run) -> dict[str, float]:
+    """FLOP per second in the best of several feed-forward-sized products."""
+    device, dtype = run.training.device, DTYPES[run.training.resolved_precision]
+    rates = []
+    for rows in (512, 1024, 2048) if device.type == "cpu" else (8192, 32768):
+        inputs, weight = (torch.randn(size, 768, dtype=dtype, device=device) for size in (rows, 3072))
+        for _ in range(5):
+            start = time.perf_counter()
+            for _ in range(20):
+                output = torch.nn.functional.linear(inputs, weight)
+            output[0, 0].item()  # waits for a GPU
+            rates.append(20 * 2 * rows * weight.numel() / (time.perf_counter() - start))
+    return {"rate": max(rates)}

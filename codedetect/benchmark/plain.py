@@ -1,0 +1,113 @@
+"""The systems as the papers' scripts ran them: the stock encoder and Trainer, on padded rows."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AutoTokenizer, Trainer, TrainerCallback, TrainingArguments
+
+from ..models.precision import DTYPES
+from ..training import backbone
+from ..training.arguments import Run
+from ..training.losses import symmetric_kl
+from ..training.run import load_splits
+
+
+class PlainModel(nn.Module):
+    def __init__(self, run: Run) -> None:
+        super().__init__()
+        model, tokenizer = backbone.build(run)
+        self.encoder, self.head, self.encoding = model.encoder, model.head, tokenizer.encoding
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        """Inputs are [rows, views, tokens]. Class weights and smoothing cost nothing, so they are left out."""
+        self.encoder.train(self.training and any(weight.requires_grad for weight in self.encoder.parameters()))
+        states = self.encoder(input_ids.flatten(0, 1), attention_mask.flatten(0, 1)).last_hidden_state
+        original, *others = self.head(states[:, 0]).unflatten(0, input_ids.shape[:2]).unbind(1)
+        return {"loss": F.cross_entropy(original, labels) + sum(symmetric_kl(original, x).mean() for x in others)}
+
+
+class _Stopwatch(TrainerCallback):
+    """Notes when each micro-batch ends, and stops once `seconds` have passed since the first, which is a warm-up."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self.ticks: list[float] = []
+
+    def on_substep_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.ticks.append(time.perf_counter())
+        control.should_training_stop |= self.ticks[-1] - self.ticks[0] > self.seconds
+
+    on_step_end = on_substep_end
+
+
+def train(run: Run, seconds: float) -> dict[str, float]:
+    args, model = run.training, PlainModel(run)
+    tokenizer = AutoTokenizer.from_pretrained(run.model.model_name_or_path)
+    options = {"padding": "max_length", "truncation": True, "max_length": run.model.max_length, "return_tensors": "pt"}
+    rows = [
+        {**tokenizer(model.encoding.texts(row["code"], args.views), return_token_type_ids=False, **options)}
+        | {"labels": row["label"]}
+        for row in load_splits(run)["train"].rows
+    ]
+    # A whole padded batch's attention weights take over 30 GB on a CPU, so there it is accumulated.
+    batch = args.per_device_train_batch_size
+    micro = max(2, 4 // len(args.views)) if args.use_cpu else batch
+    stock = TrainingArguments(
+        args.output_dir,
+        per_device_train_batch_size=micro,
+        gradient_accumulation_steps=batch // micro,
+        **{name: getattr(args, name) for name in ("bf16", "fp16", "use_cpu", "learning_rate", "weight_decay")},
+        save_strategy="no",
+        disable_tqdm=True,
+    )
+    Trainer(model, stock, train_dataset=rows, callbacks=[watch := _Stopwatch(seconds)]).train()
+    return {"rate": micro * (len(watch.ticks) - 1) / (watch.ticks[-1] - watch.ticks[0])}
+
+
+def rate_of(predict: Callable[[list[str]], object], snippets: list[str]) -> float:
+    predict(snippets[:4])
+    start = time.perf_counter()
+    predict(snippets)
+    return len(snippets) / (time.perf_counter() - start)
+
+
+def predict(run: Run, snippets: list[str], by_length: bool) -> dict[str, float]:
+    """Batches of 32, each padded to its longest row."""
+    device, dtype = run.training.device, DTYPES[run.training.resolved_precision]
+    model = PlainModel(run).to(device).eval()
+    tokenizer = AutoTokenizer.from_pretrained(run.model.model_name_or_path)
+
+    @torch.no_grad()
+    def logits(texts: list[str]) -> Tensor:
+        rows = tokenizer(texts, truncation=True, max_length=run.model.max_length).input_ids
+        rows = sorted(rows, key=len) if by_length else rows
+        batches = [
+            tokenizer.pad({"input_ids": rows[at : at + 32]}, return_tensors="pt") for at in range(0, len(rows), 32)
+        ]
+        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
+            return torch.cat([model.head(model.encoder(**b.to(device)).last_hidden_state[:, 0]) for b in batches]).cpu()
+
+    return {"rate": rate_of(logits, snippets)}
+
+
+def predict_with_openvino(run: Run, snippets: list[str]) -> dict[str, float]:
+    """The fastest peer: unpadded single rows in its throughput mode, at the precision that it picks."""
+    import openvino
+
+    encoder = PlainModel(run).encoder.eval()
+    encoder.config.return_dict = False
+    tokenizer = AutoTokenizer.from_pretrained(run.model.model_name_or_path)
+    converted = openvino.convert_model(encoder, example_input=tokenizer("x = 1", return_tensors="pt").input_ids)
+    queue = openvino.AsyncInferQueue(openvino.compile_model(converted, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
+
+    def states(texts: list[str]) -> None:
+        for ids in tokenizer(texts, truncation=True, max_length=run.model.max_length).input_ids:
+            queue.start_async([np.array([ids])])
+        queue.wait_all()
+
+    return {"rate": rate_of(states, snippets)}

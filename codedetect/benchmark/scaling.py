@@ -1,0 +1,84 @@
+"""Time and memory of each stage at the official data's size, with a tiny model, so that the plumbing shows."""
+
+import multiprocessing
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from ..cli import main
+from ..runtime import tune_process
+from ..training import backbone
+from ..training.arguments import parse_run
+from ..training.preparing import tokenize
+from ..training.run import load_splits, make_trainer
+
+
+@contextmanager
+def _stage(name: str, rows: int, entries: list[dict[str, Any]]) -> Iterator[None]:
+    """Memory is the peak of what the process itself holds, without the pages of files that the system may drop."""
+    process, done, peaks = psutil.Process(), threading.Event(), [0]
+
+    def watch() -> None:
+        while not done.wait(0.2):
+            memory = process.memory_info()
+            peaks.append(memory.rss - getattr(memory, "shared", 0))
+
+    threading.Thread(target=watch, daemon=True).start()
+    start = time.perf_counter()
+    with redirect_stdout(sys.stderr):
+        yield
+    done.set()
+    entries.append({"stage": name, "rows": rows, "seconds": time.perf_counter() - start, "gigabytes": max(peaks) / 1e9})
+
+
+def _train(flags: list[str], rows: int) -> list[dict[str, Any]]:
+    tune_process()
+    run, entries = parse_run(flags), list[dict[str, Any]]()
+    model, tokenizer = backbone.build(run)
+    for name in ("preparing three views", "preparing again"):
+        with _stage(name, rows, entries):
+            splits = load_splits(run)
+            tokens = tokenize(splits["train"], tokenizer, run.training.views)
+    with _stage("training", rows, entries):
+        trainer = make_trainer(run, splits, model, tokenizer)
+        trainer.train()
+    with _stage("evaluating", rows, entries):
+        trainer.evaluate(tokens)
+    trainer.save_model()
+    return entries
+
+
+def _predict(arguments: list[str], rows: int) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = []
+    with _stage("predicting one view", rows, entries):
+        main(["predict", *arguments])
+    return entries
+
+
+def measure_scaling(flags: Sequence[str], sizes: Sequence[int], scratch: Path) -> Iterator[dict[str, Any]]:
+    os.environ["CODEDETECT_CACHE"] = str(scratch / "cache")
+    run = parse_run([*flags, "--output_dir", str(scratch)], "a")
+    source = load_splits(run)["train"].rows.select_columns(["code", "label"]).with_format("arrow")[:]
+    tiny = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    name = run.model.model_name_or_path
+    AutoModel.from_config(AutoConfig.from_pretrained(name, **tiny)).save_pretrained(scratch / "tiny")
+    AutoTokenizer.from_pretrained(name).save_pretrained(scratch / "tiny")
+    for rows in sizes:
+        path, output = scratch / f"{rows}.parquet", scratch / str(rows)
+        pq.write_table(pa.concat_tables([source] * -(-rows // len(source)))[:rows], path)
+        training = ["--train_file", path, "--model_name_or_path", scratch / "tiny", "--output_dir", output]
+        training += ["--per_device_train_batch_size", "128", "--max_step_tokens", "200000", "--ensemble", "False"]
+        for job, arguments in ((_train, training), (_predict, [path, "--model", output, "-o", output / "out.csv"])):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                yield from pool.submit(job, list(map(str, arguments)), rows).result()

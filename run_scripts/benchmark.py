@@ -1,0 +1,12 @@
+"""Time codedetect beside a plain stock-Trainer version of each system.
+
+python run_scripts/benchmark.py --data FOLDER --model_name_or_path FacebookAI/roberta-base
+"""
+
+import sys
+
+from codedetect.benchmark.command import main
+from codedetect.cli import run_command
+
+if __name__ == "__main__":
+    run_command(lambda: main(sys.argv[1:]))
