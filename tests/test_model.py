@@ -54,6 +54,14 @@ def test_packed_forward_and_gradients_equal_the_stock_encoders(steady_backbone, 
         torch.testing.assert_close(encode_packed(encoder, tokens, lengths, grouped), stock, atol=1e-5, rtol=1e-4)
 
 
+def test_reduced_precision_is_the_same_for_a_large_call_and_for_one_row(backbone, tmp_path):
+    model, tokenizer = build(parse(backbone, None, tmp_path, "--recipe baseline --precision auto"))
+    with torch.no_grad():
+        together = model.eval()(**tokenizer(SNIPPETS * 6, return_tensors="pt")).logits[:9]
+        alone = torch.cat([model(**tokenizer(code, return_tensors="pt")).logits for code in SNIPPETS[:9]])
+    torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
+
+
 @pytest.mark.parametrize("pooling", ["auto", "mean"])
 def test_other_backbones_give_each_rows_own_result(other_backbone, tmp_path, pooling):
     model, tokenizer = build(parse(other_backbone, None, tmp_path, f"--recipe baseline --pooling {pooling}"))

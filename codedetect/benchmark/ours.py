@@ -47,6 +47,7 @@ def predict(run: Run, snippets: list[str]) -> dict[str, float]:
 
 def ceiling(run: Run) -> dict[str, float]:
     """FLOP per second in the best of several feed-forward-sized products."""
+    tune_process()
     device, dtype = run.training.device, DTYPES[run.training.resolved_precision]
     rates = []
     for rows in (512, 1024, 2048) if device.type == "cpu" else (8192, 32768):

@@ -1,5 +1,6 @@
 """From token sequences, laid end to end, to one pooled vector each."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,12 @@ from torch.nn import functional as F
 from .attention import GroupedAttention, SequenceAttention
 from .dropout import add_dropped
 from .grouping import consecutive_groups, length_groups, padded_layout, starts_of, to_device
+from .precision import has_cpu_bf16
+
+# On a CPU, oneDNN keeps a compiled kernel for each of the last 1,024 shapes. Unpadded shapes seldom repeat beyond one
+# batch, so that would be 1.5 GB for nothing. It reads these at its first use.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
 
 
 def encode(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -> Tensor:
@@ -43,20 +50,16 @@ def encode_padded(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling:
 def encode_packed(encoder: Any, tokens: Tensor, lengths: Sequence[int], grouped: bool) -> Tensor:
     """RoBERTa's forward pass with no padding, and with only the first token going through the last layer."""
     device = tokens.device
-    positions = np.arange(len(tokens)) - np.repeat(starts_of(lengths), lengths) + encoder.config.pad_token_id + 1
-    # One look-up for the whole batch: each costs a gradient the size of the vocabulary.
-    embedded = encoder.embeddings(
-        input_ids=tokens[None],
-        token_type_ids=torch.zeros_like(tokens)[None],
-        position_ids=to_device(positions, device)[None],
-    )[0]
     # Small packs stay in a CPU's cache, but in training each pack adds its own gradient to every weight.
-    packs = [
-        lengths[part] for part in consecutive_groups(lengths, 32768 if grouped or embedded.requires_grad else 2048)
-    ]
-    linear = _CastLinear(device.type)
+    trains_all = torch.is_grad_enabled() and encoder.get_input_embeddings().weight.requires_grad
+    packs = [lengths[part] for part in consecutive_groups(lengths, 32768 if grouped or trains_all else 2048)]
+    linear = _Linear(device.type, reused=len(packs) > 2)
     pooled = []
-    for pack, states in zip(packs, embedded.split([sum(pack) for pack in packs]), strict=True):
+    for pack, ids in zip(packs, tokens[None].split([sum(pack) for pack in packs], 1), strict=True):
+        positions = np.arange(sum(pack)) - np.repeat(starts_of(pack), pack) + encoder.config.pad_token_id + 1
+        states = encoder.embeddings(
+            input_ids=ids, token_type_ids=torch.zeros_like(ids), position_ids=to_device(positions[None], device)
+        )[0]
         attend = GroupedAttention(pack, device) if grouped else SequenceAttention(pack)
         *layers, last = encoder.encoder.layer
         for layer in layers:
@@ -65,11 +68,13 @@ def encode_packed(encoder: Any, tokens: Tensor, lengths: Sequence[int], grouped:
     return torch.cat(pooled).float()
 
 
-class _CastLinear:
-    """Applies linear layers, casting each one's weights once. Autocast would cast frozen weights at every use."""
+class _Linear:
+    """Applies linear layers, preparing each one's weights once. Autocast would cast frozen weights at every use."""
 
-    def __init__(self, device_type: str) -> None:
+    def __init__(self, device_type: str, reused: bool) -> None:
         self.dtype = torch.get_autocast_dtype(device_type) if torch.is_autocast_enabled(device_type) else None
+        # oneDNN rearranges a weight before each product, unless it has been stored that way. The results are equal.
+        self.rearrange = reused and device_type == "cpu" and self.dtype == torch.bfloat16 and has_cpu_bf16()
         self.weights: dict[nn.Linear, tuple[Tensor, Tensor]] = {}
 
     def cast(self, tensor: Tensor) -> Tensor:
@@ -77,15 +82,21 @@ class _CastLinear:
 
     def __call__(self, layer: nn.Linear, inputs: Tensor) -> Tensor:
         if layer not in self.weights:
-            self.weights[layer] = self.cast(layer.weight), self.cast(layer.bias)
-        return F.linear(inputs, *self.weights[layer])
+            weight, bias = self.cast(layer.weight), self.cast(layer.bias)
+            if self.rearrange and not (weight.requires_grad or inputs.requires_grad):
+                weight = torch.ops.mkldnn._reorder_linear_weight(weight, len(inputs))
+            self.weights[layer] = weight, bias
+        weight, bias = self.weights[layer]
+        if weight.is_mkldnn:
+            return torch.ops.mkldnn._linear_pointwise(self.cast(inputs), weight, bias, "none", [], "")
+        return F.linear(inputs, weight, bias)
 
 
 def _layer(
     layer: Any,
     states: Tensor,
     attend: SequenceAttention | GroupedAttention,
-    linear: _CastLinear,
+    linear: _Linear,
     first_tokens: Tensor | None = None,
 ) -> Tensor:
     attention, merge, middle, output = layer.attention.self, layer.attention.output, layer.intermediate, layer.output

@@ -5,14 +5,15 @@ import torch
 DTYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+def has_cpu_bf16() -> bool:
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16")) and torch.backends.mkldnn.is_available()
+
+
 def resolve_precision(precision: str, device_type: str) -> str:
     if precision != "auto":
         return precision
     if device_type == "cuda":
         # P100s and T4s only emulate bf16, which is slower than float32.
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    if device_type == "cpu":
-        features = torch.cpu.get_capabilities()
-        if features.get("avx512_bf16") or features.get("amx_bf16"):
-            return "bf16"
-    return "float32"
+    return "bf16" if device_type == "cpu" and has_cpu_bf16() else "float32"
