@@ -16,9 +16,9 @@ def macro_f1_of(confusion: np.ndarray) -> np.ndarray:
     return scores.sum(-1) / np.maximum((sizes > 0).sum(-1), 1)
 
 
-def resample(counts: np.ndarray) -> np.ndarray:
+def resample(counts: np.ndarray, seed: int = 0) -> np.ndarray:
     """Bootstrap a table of counts. Drawing rows with replacement is one multinomial draw, whatever their number."""
-    draws = np.random.default_rng(0).multinomial(counts.sum(), (counts / counts.sum()).ravel(), RESAMPLES)
+    draws = np.random.default_rng(seed).multinomial(counts.sum(), (counts / counts.sum()).ravel(), RESAMPLES)
     return draws.reshape(RESAMPLES, *counts.shape)
 
 

@@ -1,5 +1,6 @@
 """Recipes: named sets of defaults for the training flags."""
 
+import re
 from typing import Any, NamedTuple
 
 CODEBERT = "microsoft/codebert-base"
@@ -61,3 +62,13 @@ RECIPES = {
     "weighted": Recipe("b", _UCSC_B | {"class_weights": "balanced"}),
 }
 DEFAULT_RECIPES = {"a": "multiview", "b": "weighted"}
+
+_OPERATIONAL = re.compile(
+    r"(overwrite_)?output_dir|resume_from_checkpoint|push_to_hub|(hub|save|log|logging)_.*|disable_tqdm|report_to"
+    r"|run_name|dataloader_(num|p).*|max_step_tokens|local_rank|use_cpu|model_name_or_path|data|.*_file"
+)
+
+
+def is_operational(flag: str) -> bool:
+    """Whether a flag only says where things are or how they are watched. Data and backbones go by their content."""
+    return bool(_OPERATIONAL.fullmatch(flag))

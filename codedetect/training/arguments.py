@@ -12,7 +12,7 @@ from transformers import HfArgumentParser, TrainingArguments
 from ..data.splits import DataArguments, option
 from ..errors import InputError, first_line
 from ..models.precision import resolve_precision
-from ..recipes import CODEBERT, DEFAULT_RECIPES, RECIPES
+from ..recipes import CODEBERT, DEFAULT_RECIPES, RECIPES, is_operational
 from ..tasks import TASKS, Task
 
 
@@ -95,14 +95,6 @@ class DetectionArguments(TrainingArguments):
         return ("original", *["delexicalised"] * self.delexicalise, *["mixed"] * (self.mixed_probability > 0))
 
 
-# Flags that say where things go or how they are watched, and change no result. Data is named by its fingerprint.
-_OPERATIONAL = (
-    *("output_dir", "overwrite_output_dir", "resume_from_checkpoint", "push_to_hub", "hub_", "save_", "log"),
-    *("disable_tqdm", "report_to", "run_name", "dataloader_num", "dataloader_p", "max_step_tokens", "local_rank"),
-    *("model_name_or_path", "train_file", "validation_file", "test_file", "bf16", "fp16", "use_cpu"),
-)
-
-
 @dataclass
 class Run:
     task: Task
@@ -115,7 +107,7 @@ class Run:
         """Every flag that bears on the result, as JSON values."""
         training = self.training.to_dict()
         values = asdict(self.data) | asdict(self.model) | {f.name: training[f.name] for f in fields(self.training)}
-        return {name: value for name, value in values.items() if name != "data" and not name.startswith(_OPERATIONAL)}
+        return {name: value for name, value in values.items() if not is_operational(name)}
 
 
 class _Parser(HfArgumentParser):
@@ -142,11 +134,12 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
     if given.get("early_stopping_patience"):
         defaults |= {"load_best_model_at_end": True, "restore_callback_states_from_checkpoint": True}
     if "eval_steps" in given:
-        defaults |= {"eval_strategy": "steps", "save_steps": given["eval_steps"]}
+        defaults["eval_strategy"] = "steps"
     if "save_steps" in given:
         defaults["save_strategy"] = "steps"
     elif (defaults | given).get("load_best_model_at_end"):
-        defaults["save_strategy"] = (defaults | given).get("eval_strategy", "no")
+        defaults["eval_strategy"] = defaults["save_strategy"] = (defaults | given).get("eval_strategy", "epoch")
+        defaults["save_steps"] = given.get("eval_steps", 500)
     parser.set_defaults(**defaults)
     try:
         data, model, training, _ = parser.parse_args_into_dataclasses(list(argv), look_for_args_file=False)

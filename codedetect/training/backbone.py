@@ -11,15 +11,21 @@ from transformers.utils import logging
 
 from ..errors import InputError, examples, first_line
 from ..hub.reach import is_local_model
+from ..inference import weights_fingerprint
 from ..models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer, Encoding
 from .arguments import ModelArguments, Run
 
 FLAG = "--model_name_or_path"
 
 
-def public_name(name: str) -> str:
-    """A Hub ID as it is, and a folder by its last name, so that no local path is recorded."""
-    return Path(name).resolve().name if Path(name).is_dir() else name
+def describe(run: Run, model: CodeDetectModel) -> dict[str, Any]:
+    """A folder goes by its last name, so that no local path is recorded."""
+    name = run.model.model_name_or_path
+    return {
+        "name": Path(name).resolve().name if Path(name).is_dir() else name,
+        "layers": model.config.encoder_config.num_hidden_layers,
+        "fingerprint": weights_fingerprint(model.encoder),
+    }
 
 
 def _load(args: ModelArguments) -> tuple[Any, Any]:

@@ -60,6 +60,7 @@ def describe_split(
     metrics["by_row"] = {
         "gold": "".join(f"{label:x}" for label in gold.tolist()),
         "predicted": "".join(f"{label:x}" for label in predicted.argmax(1).tolist()),
+        "original_view": "".join(f"{label:x}" for label in logits[:, 0].argmax(1).tolist()),
         "language": "".join("?" if not name else "s" if name in seen else "u" for name in languages),
     }
     return metrics | {"confident_errors": _confident_errors(split, predicted, labels)}

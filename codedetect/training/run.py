@@ -19,7 +19,7 @@ from ..display import print_metrics
 from ..errors import InputError
 from ..hub.push import prepare_repository, push
 from ..hub.reach import is_local_model
-from ..inference import probabilities, weights_fingerprint
+from ..inference import probabilities
 from ..models import CodeDetectModel, CodeDetectTokenizer
 from ..predicting import write_submission
 from . import backbone
@@ -171,11 +171,7 @@ def train(run: Run) -> dict[str, Any]:
         "recipe": run.recipe,
         "seed": args.seed,
         "labels": run.task.labels,
-        "backbone": {
-            "name": backbone.public_name(run.model.model_name_or_path),
-            "layers": model.config.encoder_config.num_hidden_layers,
-            "fingerprint": weights_fingerprint(model.encoder),
-        },
+        "backbone": backbone.describe(run, model),
         "parameters": {"trainable": model.num_parameters(only_trainable=True), "total": model.num_parameters()},
         "settings": run.settings(),
         "data": {name: describe_data(split, run.task.labels) for name, split in splits.items()},

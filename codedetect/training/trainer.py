@@ -92,6 +92,7 @@ class DetectionTrainer(ObjectiveTrainer, ScheduleTrainer, CheckpointTrainer):
             "samples_per_second": float(confusion.sum() / self.seconds),
             **self._mean_terms(self.whole),
             "macro_f1": float(macro_f1_of(confusion)),
+            "confusion": self.whole.confusion,
             "history": self.state.log_history,
         }
 
@@ -116,7 +117,10 @@ class DetectionTrainer(ObjectiveTrainer, ScheduleTrainer, CheckpointTrainer):
         metrics = DetectionMetric(list(self.model.config.id2label.values())).compute(
             predictions=probabilities(logits), references=labels, languages=languages
         )
-        return metrics | {"loss": float(losses.sum() / weights.sum().clamp(min=1e-12))}
+        total = weights.sum().clamp(min=1e-12)
+        loss = float(losses.sum() / total)
+        margin = 1.96 * float((losses - loss * weights).norm() / total)  # the standard error of a ratio of sums
+        return metrics | {"loss": loss, "loss_interval": [loss - margin, loss + margin]}
 
     def evaluate(
         self, eval_dataset: Prepared | None = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"

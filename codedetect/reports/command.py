@@ -1,0 +1,106 @@
+"""`run_scripts/tables.py`: plan, launch what is missing, and render."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from ..display import print_table
+from ..errors import InputError
+from ..hub.reach import is_local_model
+from . import errata, findings, omega, ucsc
+from .experiments import EXPERIMENTS
+from .figures import draw_figures
+from .render import write_reports
+from .report import Results, provenance
+from .sweep import Job, launch_all, plan
+
+SECTIONS = omega.SECTIONS | ucsc.SECTIONS | findings.SECTIONS | errata.SECTIONS
+
+
+def _training_flags(words: Sequence[str]) -> dict[str, Any]:
+    flags: dict[str, Any] = {}
+    name = None
+    for word in words:
+        if word.startswith("--"):
+            name, has_value, value = word[2:].partition("=")
+            name = name.replace("-", "_")
+            flags[name], name = (value, None) if has_value else (True, name)
+        elif name:
+            flags[name], name = word, None
+        else:
+            raise InputError(f"{word!r} follows no flag")
+    if refused := flags.keys() & {"recipe", "task", "overwrite_output_dir", "resume_from_checkpoint", "hub_token"}:
+        raise InputError(f"--{refused.pop()} does not apply to a sweep")
+    return flags
+
+
+def _list_jobs(jobs: Sequence[Job]) -> None:
+    def row(job: Job) -> list[object]:
+        trains = not EXPERIMENTS[job.experiment].is_projection
+        rows = "unknown" if job.rows is None else f"{job.rows:,}"
+        size = [rows, job.flags["num_train_epochs"]] if trains else ["", ""]
+        shape = [job.flags.get("encoder_layers", "all"), job.flags["max_length"]]
+        return [job.experiment, job.flags["seed"], *size, *shape, "done" if job.results else "to run"]
+
+    print_table(["run", "seed", "rows", "epochs", "layers", "tokens", "state"], map(row, jobs))
+    print(f"{len(jobs)} runs, of which {sum(job.results is None for job in jobs)} are to run.")
+    for problem in dict.fromkeys(job.problem for job in jobs if job.problem):
+        print(f"Before they can: {problem}")
+
+
+def render(jobs: Sequence[Job], scale: str, output: Path) -> None:
+    results: Results = {
+        name: [r for job in jobs if job.experiment == name and (r := job.results)] for name in EXPERIMENTS
+    }
+    tables = []
+    for section in SECTIONS.values():
+        if section.build:
+            tables.append(table := section.build(results))
+            table.notes += provenance(results, section.experiments)
+    write_reports(output, scale, tables, draw_figures(results, output / "figures"), results)
+    print(f"Wrote tables.md, tables.tex, report.html and figures/ in {output}")
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        description="Rerun the papers' tables and figures. Training flags, such as --data, go to every run.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--scale", choices=["full", "small"], default="full", help="the papers', or for two cores")
+    parser.add_argument("--output_dir", type=Path, default=Path("runs/tables"), help="default: %(default)s")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        action="extend",
+        metavar="TABLE",
+        help=f"run only for: {', '.join(SECTIONS)}; or the start of a name",
+    )
+    parser.add_argument("--seeds", "--seed", nargs="+", type=int, default=[42], help="each run is made with each")
+    parser.add_argument("--dry_run", action="store_true", help="list the runs and their size")
+    parser.add_argument("--no_launch", action="store_true", help="render what has been run, and start nothing")
+    args, words = parser.parse_known_args(argv)
+    wanted = set()
+    for start in args.only or [""]:
+        if not (sections := [section for name, section in SECTIONS.items() if name.startswith(start)]):
+            raise InputError(f"there is no table {start!r}: --only takes {', '.join(SECTIONS)}")
+        wanted |= {name for section in sections for name in section.experiments}
+
+    datasets.disable_progress_bars()
+    jobs = plan(args.scale, _training_flags(words), list(dict.fromkeys(args.seeds)), args.output_dir)
+    chosen = [job for job in jobs if job.experiment in wanted]
+    if args.dry_run:
+        return _list_jobs(chosen)
+    waiting = [] if args.no_launch else [job for job in chosen if job.results is None]
+    if waiting and all(job.problem for job in chosen):
+        raise InputError(str(waiting[0].problem))
+    for backbone in {job.flags["model_name_or_path"] for job in waiting}:
+        is_local_model(backbone, "--model_name_or_path")
+    try:
+        failed = launch_all(waiting)
+    finally:
+        render(jobs, args.scale, args.output_dir)
+    if failed:
+        raise InputError(f"{len(failed)} of {len(waiting)} runs failed; the same command retries only those")

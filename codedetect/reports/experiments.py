@@ -1,0 +1,76 @@
+"""The experiments behind the tables: each is a recipe and the flags that it changes."""
+
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from ..recipes import RECIPES, UNIXCODER
+
+
+@dataclass(frozen=True)
+class Experiment:
+    recipe: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    length_divisor: int = 1  # of --max_length
+    is_projection: bool = False  # a t-SNE map of the pretrained encoder, with no training
+
+    @property
+    def task(self) -> str:
+        return RECIPES[self.recipe].task
+
+
+# Omega's three changes, in every combination: (trainable layers, head, class weights).
+FACTORS = {
+    (layers, head, weights): {(0, "mlp", "none"): "frozen", (1, "residual", "balanced"): "partial"}.get(
+        (layers, head, weights), f"{'partial' if layers else 'frozen'}-{head}-{weights}"
+    )
+    for layers, head, weights in product((0, 1), ("mlp", "residual"), ("none", "balanced"))
+}
+
+EXPERIMENTS = {
+    **{
+        name: Experiment("partial" if layers else "frozen", {"head": head, "class_weights": weights})
+        for (layers, head, weights), name in FACTORS.items()
+    },
+    "baseline": Experiment("baseline"),
+    "multiview": Experiment("multiview", {"eval_steps": 0.25}),  # for the validation curve of Figure 3
+    "unweighted": Experiment("unweighted"),
+    "weighted": Experiment("weighted"),
+    "multiview-half-length": Experiment("multiview", length_divisor=2),
+    "multiview-quarter-length": Experiment("multiview", length_divisor=4),
+    "multiview-eighth-length": Experiment("multiview", length_divisor=8),
+    "multiview-no-kl": Experiment("multiview", {"kl_weight": 0}),
+    "multiview-no-warmup": Experiment("multiview", {"warmup_steps": 0}),
+    "multiview-no-prefix": Experiment("multiview", {"prefix": False}),
+    "multiview-no-delexicalising": Experiment("multiview", {"delexicalise": False}),
+    "multiview-no-token-dropout": Experiment("multiview", {"token_dropout": 0}),
+    "multiview-no-mixed-content": Experiment("multiview", {"mixed_probability": 0}),
+    "unweighted-half-length": Experiment("unweighted", length_divisor=2),
+    "unweighted-quarter-length": Experiment("unweighted", length_divisor=4),
+    # The same 500 warm-up steps are three times the share of one epoch.
+    "unweighted-one-epoch": Experiment(
+        "unweighted", {"num_train_epochs": 1, "warmup_steps": 3 * RECIPES["unweighted"].flags["warmup_steps"]}
+    ),
+    "tsne-a": Experiment("baseline", {"human_share": None}, is_projection=True),
+    "tsne-b": Experiment("unweighted", {"human_share": None}, is_projection=True),
+}
+
+_SMALL: dict[str, dict[str, Any]] = {
+    "a": {"encoder_layers": 2, "max_train_samples": 1600, "max_eval_samples": 1000},
+    "b": {"encoder_layers": 2, "max_train_samples": 3200, "max_eval_samples": 2000, "human_share": 0.884},
+}
+# A hundred steps at the papers' rates barely move a model. One factor for all keeps the comparisons as they were.
+_SMALL_RATE_FACTOR = 5
+
+
+def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[str, Any]:
+    """The recipe, then the scale, then the user's flags, then what the experiment is about."""
+    flags = {"recipe": experiment.recipe, **RECIPES[experiment.recipe].flags}
+    if experiment.is_projection and experiment.task == "a":
+        flags["model_name_or_path"] = UNIXCODER
+    if scale == "small":
+        flags |= {name: flags[name] * _SMALL_RATE_FACTOR for name in flags if name.endswith("learning_rate")}
+        flags |= _SMALL[experiment.task]
+    flags |= user | experiment.changes
+    flags["max_length"] = max(8, int(flags.get("max_length", 512)) // experiment.length_divisor)
+    return {name: value for name, value in flags.items() if value is not None}

@@ -1,0 +1,85 @@
+"""Writing tables and figures as Markdown, LaTeX and one HTML page. Whatever came from the data stays text."""
+
+import base64
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ..display import printable
+from .figures import SYSTEMS, Picture
+from .report import NOT_RUN, PUBLISHED, Results, Table
+
+_LATEX = {
+    **{character: "\\" + character for character in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "*": "{*}"},
+    **{"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "×": r"$\times$", "−": "$-$"},
+}
+
+
+def introduction(scale: str) -> list[str]:
+    return [
+        f"Scale: {scale}. A figure reproduces a published one only if it has the paper's backbone and all of its data; "
+        "the line under each table says what ours used.",
+        "Intervals are 95% bootstrap intervals over the scored rows, paired for a difference between runs. They "
+        "leave out the variation between seeds. With several seeds, that follows the mean as ± one standard deviation.",
+        *(f"Published figures: {paper['source']}." for paper in PUBLISHED.values()),
+    ]
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def _markdown(scale: str, tables: list[Table], pictures: list[Picture]) -> Iterator[str]:
+    yield "# The papers' tables and figures"
+    yield from introduction(scale)
+    for table in tables:
+        yield f"## {table.title}"
+        rows = [table.header, ["---"] * len(table.header), *table.rows]
+        yield "\n".join(f"| {' | '.join(map(_markdown_text, row))} |" for row in rows)
+        yield " ".join(map(_markdown_text, table.notes))
+    for picture in pictures:
+        yield f"## {picture.title}"
+        yield f"![{picture.title}](figures/{picture.path.name})" if picture.path else NOT_RUN
+        yield " ".join(map(_markdown_text, picture.notes))
+
+
+def _latex_text(text: str) -> str:
+    return "".join(_LATEX.get(c, c if c.isascii() else "?") for c in printable(text))
+
+
+def _latex(scale: str, tables: list[Table]) -> Iterator[str]:
+    yield r"\documentclass{article}\usepackage[margin=2cm]{geometry}\usepackage{booktabs,graphicx}"
+    yield r"\setlength{\parindent}{0pt}\begin{document}"
+    yield from (_latex_text(line) + r"\par\smallskip" for line in introduction(scale))
+    for table in tables:
+        columns = "".join("p{8cm}" if max(map(len, column)) > 60 else "l" for column in zip(*table.rows, strict=True))
+        header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in [table.header, *table.rows])
+        yield rf"\begin{{table}}[!htbp]\small\caption{{{_latex_text(table.title)}}}\smallskip"
+        yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        yield from (rf"\begin{{tabular}}{{{columns}}}\toprule", header, r"\midrule", *rows)
+        yield r"\bottomrule\end{tabular}}"
+        yield rf"\par\smallskip\footnotesize {_latex_text(' '.join(table.notes))}\end{{table}}"
+    yield r"\end{document}"
+
+
+def _html(scale: str, tables: list[Table], pictures: list[Picture], results: Results) -> str:
+    templates = Environment(loader=PackageLoader("codedetect.reports", "."), autoescape=True, undefined=StrictUndefined)
+    templates.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
+    return templates.get_template("report.html.jinja").render(
+        introduction=introduction(scale),
+        tables=tables,
+        pictures=pictures,
+        runs={name: results[name][0] for name in SYSTEMS if results[name]},
+    )
+
+
+def write_reports(output: Path, scale: str, tables: list[Table], pictures: list[Picture], results: Results) -> None:
+    for name, text in {
+        "tables.md": "\n\n".join(filter(None, _markdown(scale, tables, pictures))),
+        "tables.tex": "\n".join(_latex(scale, tables)),
+        "report.html": _html(scale, tables, pictures, results),
+    }.items():
+        (output / name).write_text(text + "\n", encoding="utf-8")

@@ -1,0 +1,117 @@
+"""Planning the runs that the tables need, and launching those not yet made."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..data.layouts import find_files
+from ..data.splits import DataArguments, Source, find_sources, load_split
+from ..data.tables import Table
+from ..errors import InputError
+from ..files import file_fingerprint, fingerprint, read_json
+from ..recipes import is_operational
+from ..tasks import TASKS
+from .experiments import EXPERIMENTS, flags_of
+
+_FILE_FLAGS = {"train": "train_file", "validation": "validation_file", "test": "test_file"}
+_NUMBERS = {"max_train_samples": int, "max_eval_samples": int, "sample_seed": int, "human_share": float}
+
+
+@dataclass
+class Job:
+    experiment: str
+    flags: dict[str, Any]
+    folder: Path  # named after the settings and the data, so that a finished run is reused only if both match
+    rows: int | None  # of training data; None if the data is out of reach
+    problem: str | None = None
+
+    @property
+    def results(self) -> dict[str, Any] | None:
+        path = self.folder / "results.json"
+        return read_json(path) if path.exists() else None
+
+    def launch(self) -> bool:
+        """An unfinished run continues from its last checkpoint."""
+        is_projection = EXPERIMENTS[self.experiment].is_projection
+        module = ["codedetect.training.projection"] if is_projection else ["codedetect", "train"]
+        flags: dict[str, Any] = self.flags | {"output_dir": self.folder, "disable_tqdm": True}
+        if "hub_model_id" in flags:
+            flags["hub_model_id"] += f"-{self.folder.name}"
+        command = [sys.executable, "-u", "-m", "accelerate.commands.launch", "--module", *module]
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "log.txt").open("ab") as log:
+            arguments = [f"--{name}={value}" for name, value in flags.items()]
+            return subprocess.run([*command, *arguments], stdout=log, stderr=log, check=False).returncode == 0
+
+
+def _data_flags(task: str, user: dict[str, Any]) -> dict[str, Any]:
+    """The user's flags for one subtask. Single files are Subtask A's, and an unlabelled test file is of no use here."""
+    given = {split: user.get(flag) if task == "a" else None for split, flag in _FILE_FLAGS.items()}
+    flags = {name: value for name, value in user.items() if name not in _FILE_FLAGS.values()}
+    folder = flags.pop("data") if "data" in flags and Path(flags["data"]).expanduser().is_dir() else None
+    files = find_files(task, folder, given)
+    if "data" not in flags and "train" not in files and (folder or user.keys() & _FILE_FLAGS.values()):
+        raise InputError(f"no training file for Subtask {task.upper()}: pass --data with a task_{task} folder")
+    if "test" in files and "label" not in Table(files["test"], {"label": user.get("label_column")}, []).columns:
+        del files["test"]
+    return flags | {flag: str(files[split]) for split, flag in _FILE_FLAGS.items() if split in files}
+
+
+def _data_arguments(flags: dict[str, Any]) -> DataArguments:
+    names = [field.name for field in fields(DataArguments) if field.name in flags]
+    try:
+        return DataArguments(**{name: _NUMBERS.get(name, str)(flags[name]) for name in names})
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+@cache
+def _backbone_identity(name: str) -> str:
+    return file_fingerprint(*sorted(p for p in Path(name).iterdir() if p.is_file())) if Path(name).is_dir() else name
+
+
+def plan(scale: str, user: dict[str, Any], seeds: Sequence[int], output: Path) -> list[Job]:
+    """Every job of every table."""
+    jobs = []
+    for task in dict.fromkeys(experiment.task for experiment in EXPERIMENTS.values()):
+        sources: dict[str, Source] = {}
+        own, problem = user, None
+        try:
+            own = _data_flags(task, user)
+            sources = find_sources(TASKS[task], _data_arguments(own))
+        except InputError as error:
+            problem = str(error)
+        data = {split: source.fingerprint for split, source in sources.items()}
+        for name, experiment in ((name, e) for name, e in EXPERIMENTS.items() if e.task == task):
+            flags = flags_of(experiment, scale, own)
+            rows = (
+                len(load_split("train", sources["train"], TASKS[task], _data_arguments(flags)).rows)
+                if sources
+                else None
+            )
+            settings = {flag: str(value) for flag, value in flags.items() if not is_operational(flag)}
+            key = fingerprint(settings, data, _backbone_identity(flags["model_name_or_path"]))[:8]
+            for seed in [42] if experiment.is_projection else seeds:
+                folder = output / "runs" / f"{name}-seed{seed}-{key}"
+                jobs.append(Job(name, flags | {"seed": seed}, folder, rows, problem))
+    return jobs
+
+
+def launch_all(jobs: Sequence[Job]) -> list[Job]:
+    """Returns the jobs that failed. A failure does not stop the others."""
+    waiting, failed = [job for job in jobs if job.results is None], []
+    for number, job in enumerate(waiting, 1):
+        print(f"[{number}/{len(waiting)}] {job.folder.name}: ", end="", flush=True)
+        start = time.monotonic()
+        if not job.problem and not job.launch():
+            log = job.folder / "log.txt"
+            errors = [line for line in log.read_text(errors="replace").splitlines() if line.startswith("error: ")]
+            job.problem = f"{errors[-1].removeprefix('error: ')}; see {log}" if errors else f"see {log}"
+        print(f"failed: {job.problem}" if job.problem else f"done in {time.monotonic() - start:.0f} s")
+        failed += [job] if job.problem else []
+    return failed

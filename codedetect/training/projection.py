@@ -1,0 +1,53 @@
+"""UCSC's Figure 4: a t-SNE map of a pretrained encoder's first-token embeddings. Takes the training flags."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from accelerate import PartialState
+from sklearn.manifold import TSNE
+
+from ..cli import run_command
+from ..errors import InputError
+from ..files import write_json
+from ..inference import embeddings, shared
+from ..runtime import tune_process
+from . import backbone
+from .arguments import Run, parse_run
+from .preparing import tokenize
+from .results import FORMAT
+from .run import load_splits
+
+PER_CLASS = {"a": 2000, "b": 500, "c": 500}
+
+
+def project(run: Run) -> None:
+    tune_process()
+    split = load_splits(run).get("validation")
+    if split is None:
+        raise InputError("the t-SNE map is of the validation split, and there is none")
+    model, tokenizer = backbone.build(run)
+    model.to(run.training.device)
+    order = np.random.default_rng(42).permutation(len(split.rows))
+    classes = range(len(run.task.labels))
+    chosen = np.concatenate([order[split.labels[order] == label][: PER_CLASS[run.task.name]] for label in classes])
+    tokens = tokenize(split, tokenizer, ["original"])
+    features = shared(lambda mine: embeddings(model, tokens.__getitems__(mine)), chosen.tolist())[:, 0]
+    if PartialState().is_main_process:
+        points = TSNE(perplexity=min(30, len(chosen) - 1), random_state=42).fit_transform(features)
+        write_json(
+            Path(run.training.output_dir, "results.json"),
+            {
+                "format": FORMAT,
+                "labels": run.task.labels,
+                "backbone": backbone.describe(run, model),
+                "projection": {
+                    "points": points.astype(float).round(2).tolist(),
+                    "classes": split.labels[chosen].tolist(),
+                },
+            },
+        )
+
+
+if __name__ == "__main__":
+    run_command(lambda: project(parse_run(sys.argv[1:])))
