@@ -33,6 +33,13 @@ def train(argv: Sequence[str], task: str | None = None) -> None:
     run.train(parse_run(argv, task))
 
 
+def _class_mix(text: str) -> dict[str, float]:
+    try:
+        return {name.strip().lower(): float(share) for name, share in (pair.split("=") for pair in text.split(","))}
+    except ValueError:
+        raise argparse.ArgumentTypeError("write it as name=share,name=share") from None
+
+
 def _predict(args: argparse.Namespace) -> None:
     from .data.submission import check_output
     from .data.tables import Table
@@ -56,7 +63,14 @@ def _predict(args: argparse.Namespace) -> None:
     detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
     job = fingerprint(file_fingerprint(table.path), columns)
     write_submission(
-        detector, table.records("id", "code"), total, job, table.id_header, args.output, args.probabilities
+        detector,
+        table.records("id", "code"),
+        total,
+        job,
+        table.id_header,
+        args.output,
+        args.probabilities,
+        args.class_mix,
     )
     state.print(f"Wrote {total:,} predictions to {args.output}")
 
@@ -101,6 +115,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--model", required=True, help="a run's folder, or a Hub ID")
     predict.add_argument("-o", "--output", type=Path, default=Path("submission.csv"), help="default: %(default)s")
     predict.add_argument("--probabilities", action="store_true", help="add a column p_<label> for each class")
+    predict.add_argument(
+        "--class_mix", type=_class_mix, help="the rows' known class shares, such as human=0.49,qwen=0.1"
+    )
     predict.add_argument("--code_column", help="the snippets' column, if not `code`")
     predict.add_argument("--id_column", help="the IDs' column, if not `id`")
     predict.add_argument("--precision", choices=["auto", "float32", "bf16", "fp16"], help="default: the checkpoint's")

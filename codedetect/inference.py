@@ -14,24 +14,27 @@ from .models import CodeDetectModel
 from .models.grouping import consecutive_groups, to_device
 
 T = TypeVar("T")
-Rows = Mapping[str, Any]  # columns: `input_ids` and `lengths` from the tokenizer, or cached `features`
+Rows = Mapping[str, Any]  # columns: the tokenizer's `input_ids`, `lengths` and `style`, and any cached `features`
 
 _TOKENS_PER_CALL = 32768
 _CHARACTERS_PER_CHUNK = 4_000_000
 
 
 def model_inputs(rows: Rows, device: torch.device) -> dict[str, Any]:
-    if "features" in rows:
-        return {"features": to_device(np.array(rows["features"], dtype=np.float32), device)}
-    return {
-        "input_ids": to_device(np.concatenate(list(rows["input_ids"]), dtype=np.int64), device),
-        "lengths": [row.tolist() for row in rows["lengths"]],
+    inputs: dict[str, Any] = {
+        name: to_device(np.stack(list(rows[name]), dtype=np.float32), device)
+        for name in ("features", "style")
+        if name in rows
     }
+    if "input_ids" in rows:
+        inputs["input_ids"] = to_device(np.concatenate(list(rows["input_ids"]), dtype=np.int64), device)
+        inputs["lengths"] = [row.tolist() for row in rows["lengths"]]
+    return inputs
 
 
 def pieces(rows: Rows, budget: int) -> list[Rows]:
     """Cut rows into consecutive pieces of about `budget` tokens at most."""
-    if "features" in rows:
+    if "input_ids" not in rows:
         return [rows]
     parts = consecutive_groups([len(ids) for ids in rows["input_ids"]], budget)
     return [{name: column[part] for name, column in rows.items()} for part in parts]
@@ -51,7 +54,7 @@ def view_logits(model: CodeDetectModel, rows: Rows) -> np.ndarray:
 
 def embeddings(model: CodeDetectModel, rows: Rows) -> np.ndarray:
     """[rows, views, width]"""
-    return _run(model, rows, model.embed)
+    return _run(model, rows, lambda input_ids, lengths, **_: model.embed(input_ids, lengths))
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

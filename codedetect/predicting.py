@@ -9,7 +9,7 @@ from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
 
 from .data.submission import SubmissionWriter
-from .detector import Detector
+from .detector import ClassMix, Detector
 from .files import code_fingerprint, fingerprint
 from .inference import chunks, rows_per_chunk, shared, weights_fingerprint
 from .models.precision import resolve_precision
@@ -23,6 +23,7 @@ def write_submission(
     id_header: str,
     output: Path,
     with_probabilities: bool = False,
+    class_mix: ClassMix | None = None,
 ) -> None:
     """Every process calls this with the same records. The main one writes."""
     state, model = PartialState(), detector.model
@@ -30,6 +31,7 @@ def write_submission(
     if state.is_main_process:
         job = fingerprint(
             input_fingerprint,
+            detector.prior_shift(class_mix).tolist() if class_mix else None,
             weights_fingerprint(model),
             detector.tokenizer.encoding,
             resolve_precision(model.config.precision, model.device.type),
@@ -41,7 +43,9 @@ def write_submission(
     title = f"Predicting (continued from row {done:,})" if done else "Predicting"
     with tqdm(desc=title, total=total, initial=done, unit="row", disable=not writer, mininterval=1) as progress:
         for chunk in chunks(islice(records, done, None), size, lambda record: len(record["code"])):
-            predicted = shared(detector.predict_proba, [record["code"] for record in chunk])
+            predicted = shared(
+                lambda mine: detector.predict_proba(mine, class_mix), [record["code"] for record in chunk]
+            )
             if writer:
                 writer.write([record["id"] for record in chunk], predicted)
             progress.update(len(chunk))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 CODEBERT = "microsoft/codebert-base"
 UNIXCODER = "microsoft/unixcoder-base"
+NO_BACKBONE = "none"
 
 
 class Recipe(NamedTuple):
@@ -52,6 +53,26 @@ _PARTIAL = {
     "learning_rate": 2e-5,
     "head_learning_rate": 2e-4,
 }
+# Ours are linear in the snippet's surface. If --encoder_layers adds an encoder, it is frozen by default.
+_SURFACE = {
+    "model_name_or_path": CODEBERT,
+    "encoder_layers": 0,
+    "trainable_layers": 0,
+    "head_learning_rate": 1e-3,
+    "learning_rate": 2e-5,
+    "per_device_train_batch_size": 128,
+    "num_train_epochs": 2,
+    "min_steps": 1000,
+}
+ROBUST_STYLE = ("edges", "blanks", "indentation", "spacing", "comments", "wording", "completeness")
+_ROBUST = {
+    "model_name_or_path": NO_BACKBONE,
+    "style": ",".join(ROBUST_STYLE),
+    "balance": "language,length",
+    "surface_l2": 2.5e-3,
+    "score_stripped": True,
+}
+_WHOLE_SNIPPET = {"style": "all", "ngrams": 3, "windows": 64, "truncation": "first_last"}
 
 RECIPES = {
     "frozen": Recipe("a", _OMEGA | {"trainable_layers": 0, "head": "mlp", "learning_rate": 2e-4}),
@@ -60,8 +81,11 @@ RECIPES = {
     "baseline": Recipe("a", _UCSC_A),
     "unweighted": Recipe("b", _UCSC_B),
     "weighted": Recipe("b", _UCSC_B | {"class_weights": "balanced"}),
+    "robust": Recipe("a", _SURFACE | _ROBUST),
+    "longtail": Recipe("b", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "sqrt", "surface_l2": 3e-5}),
+    "windows": Recipe("c", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "balanced", "surface_l2": 3e-4}),
 }
-DEFAULT_RECIPES = {"a": "multiview", "b": "weighted"}
+DEFAULT_RECIPES = {"a": "multiview", "b": "weighted", "c": "windows"}
 
 _OPERATIONAL = re.compile(
     r"(overwrite_)?output_dir|resume_from_checkpoint|push_to_hub|(hub|save|log|logging)_.*|disable_tqdm|report_to"

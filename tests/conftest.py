@@ -71,7 +71,7 @@ def other_backbone(request, tmp_path_factory, backbone):
 def data(tmp_path_factory):
     """Kaggle's layout."""
     root = tmp_path_factory.mktemp("kaggle")
-    for name, classes in (("Task_A", 2), ("Task_B", 11)):
+    for name, classes in (("Task_A", 2), ("Task_B", 11), ("Task_C", 4)):
         (root / name).mkdir()
         for seed, (split, count) in enumerate((("train", 96), ("validation", 33), ("test_sample", 21))):
             write_parquet(root / name / f"{split}.parquet", make_rows(count, seed, classes))

@@ -17,6 +17,10 @@ LOSSES = {
     "multiview": "--recipe multiview",
     "weighted multiview": "--recipe multiview --class_weights balanced",
 }
+OUR_LOSS = (
+    "--recipe baseline --class_weights sqrt --focal_gamma 2 --logit_adjustment 1 --balance language --style all "
+    "--ngrams 2 --windows 3"
+)
 ONE_STEP = "--max_steps 1 --max_grad_norm 0 --train_sampling_strategy sequential"
 
 
@@ -32,7 +36,7 @@ def first_gradients(trainer):
 
 
 def in_two_processes(backbone, data, output, checkpoint):
-    for name, loss in LOSSES.items():
+    for name, loss in (LOSSES | {"ours": OUR_LOSS}).items():
         cut = "--per_device_train_batch_size 4 --gradient_accumulation_steps 2 --max_step_tokens 150"
         trainer = make_trainer(backbone, data, output / "step", f"{loss} {ONE_STEP} {cut}")
         assert trainer.args.world_size == 2

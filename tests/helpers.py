@@ -33,7 +33,14 @@ def make_rows(count, seed=0, classes=2):
         line = f"    result_{label} = compute(value, {{}})  # Compute the result" if label else "\tx+={}"
         lines = [line.format(rng.randrange(100)) for _ in range(rng.randint(1, 9))]
         code = "\n".join([f"def f{rng.randrange(1000)}():", *lines])
-        rows.append({"code": code, "generator": GENERATORS[label], "label": label, "language": rng.choice(["C", "Go"])})
+        rows.append(
+            {
+                "code": code,
+                "generator": GENERATORS[label],
+                "label": label,
+                "language": rng.choice(["Python", "C++", "Java"]),
+            }
+        )
     return rows
 
 

@@ -138,7 +138,7 @@ def test_views_prefix_and_control_tokens(backbone):
 
 @pytest.mark.parametrize(
     ("extra", "cause"),
-    [("--max_length 513", "8 to 512"), ("--encoder_layers 3", "1 to 2"), ("--mode_token <encoder-only>", "vocabulary")],
+    [("--max_length 513", "8 to 512"), ("--encoder_layers 3", "0 to 2"), ("--mode_token <encoder-only>", "vocabulary")],
 )
 def test_settings_that_the_backbone_cannot_meet(backbone, tmp_path, extra, cause):
     with pytest.raises(InputError, match=cause):

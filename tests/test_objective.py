@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
-from gradients import LOSSES, ONE_STEP, first_gradients
+from gradients import LOSSES, ONE_STEP, OUR_LOSS, first_gradients
 from helpers import ROOT, make_trainer, python, read_csv
 from sklearn.utils.class_weight import compute_class_weight
 from torch.nn import functional as F
@@ -114,6 +114,11 @@ def test_every_way_to_cut_a_step_gives_the_plain_gradient(steady_backbone, data,
         torch.testing.assert_close(gradients, expected, atol=1e-6, rtol=1e-3)
         terms = log["loss_classification"] + log.get("loss_kl_delexicalised", 0) / 2 + log.get("loss_kl_mixed", 0) / 4
         assert [log["loss"], terms] == pytest.approx([loss, loss], rel=1e-5)
+
+
+def test_our_own_loss_does_not_depend_on_the_cut_either(steady_backbone, data, tmp_path, two_processes):
+    whole = first_gradients(make_trainer(steady_backbone, data, tmp_path, f"{OUR_LOSS} {ONE_STEP}"))
+    torch.testing.assert_close(torch.load(two_processes / "ours.pt"), whole, atol=1e-6, rtol=1e-3)
 
 
 def test_two_processes_predict_each_row_once_in_order(two_processes, data, trained):

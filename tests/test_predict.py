@@ -101,11 +101,11 @@ def test_an_interrupted_job_continues_only_on_the_same_input(trained, tmp_path, 
     def predict(name, snippets):
         main(["predict", snippet_file(tmp_path, snippets), "--model", str(trained), "-o", str(tmp_path / name)])
 
-    def counted(self, snippets):
+    def counted(self, snippets, class_mix):
         seen.extend(snippets)
         if len(seen) > limit:
             raise KeyboardInterrupt
-        return original(self, snippets)
+        return original(self, snippets, class_mix)
 
     seen, limit, original = [], 8, Detector.predict_proba
     monkeypatch.setattr(predicting, "rows_per_chunk", lambda device: 4)

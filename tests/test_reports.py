@@ -116,6 +116,7 @@ def report(tmp_path_factory, backbone, data):
         return True
 
     flags = f"--scale small --data {data} --test_file {test_file} --model_name_or_path {backbone} --max_length 64"
+    flags += " --min_steps 0"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sweep.Job, "launch", launch)
         with pytest.raises(InputError, match=f"1 of {len(EXPERIMENTS)} runs failed"):

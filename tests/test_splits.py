@@ -3,7 +3,8 @@ import pytest
 from helpers import make_rows, write_parquet
 
 from codedetect.data.layouts import find_files
-from codedetect.data.splits import DataArguments, find_sources, load_split, sample
+from codedetect.data.sampling import fold_numbers, sample
+from codedetect.data.splits import DataArguments, find_sources, load_split
 from codedetect.errors import InputError
 from codedetect.tasks import TASKS
 
@@ -78,3 +79,19 @@ def test_sampling():
     assert set(sample(labels, 50, None, 1)) < set(sample(labels, 100, None, 1))
     assert sample(labels, 50, None, 1).max() > 1000
     assert np.bincount(labels[sample(labels, None, 0.8, 1)]).tolist() == [1000, 250]
+
+
+def test_folds_share_out_every_class():
+    labels = np.repeat([0, 1, 2], [52, 11, 5])
+    folds = fold_numbers(labels, 5, 1)
+    assert all(np.ptp(np.bincount(folds[labels == label], minlength=5)) <= 1 for label in range(3))
+    assert not np.array_equal(folds, fold_numbers(labels, 5, 2))
+
+
+@pytest.mark.parametrize("options", [{"fold": 2}, {"hold_out_language": "java"}])
+def test_held_out_rows_are_never_trained_on(data, options):
+    args = DataArguments(data=str(data), **options)
+    sources = find_sources(TASKS["a"], args)
+    train, held = (load_split(name, sources[name], TASKS["a"], args) for name in ("train", "validation"))
+    assert sorted(map(int, train.rows["id"][:] + held.rows["id"][:])) == list(range(96))
+    assert len(held.rows) == 19 if "fold" in options else set(held.languages) == {"Java"} - set(train.languages)

@@ -25,13 +25,13 @@ def find_files(task: str, folder: str | Path | None, given: dict[str, str | None
     files = {split: Path(path).expanduser() for split, path in given.items() if path}
     if folder is None:
         return files
-    candidates = sorted(_subtask_folder(Path(folder).expanduser(), task).iterdir())
+    root = _subtask_folder(Path(folder).expanduser(), task)
     for split, stem in _STEMS.items():
         if given.get("test" if split == "submission" else split):
             continue
         matches = [
             path
-            for path in candidates
+            for path in sorted(root.iterdir())
             if path.suffix.lower() in READERS and re.fullmatch(f"(task_{task}_)?({stem})", path.stem.lower())
         ]
         if len(matches) > 1:
@@ -40,6 +40,8 @@ def find_files(task: str, folder: str | Path | None, given: dict[str, str | None
             raise InputError(f"{folder} has several {flag} files ({names}): choose one with --{flag}_file")
         if matches:
             files[split] = matches[0]
+    if task == "c" and (root / "sample.parquet").exists():  # its labelled sample is enough to cross-validate on
+        files.setdefault("train", root / "sample.parquet")
     if "submission" in files and "test" not in files:
         files["test"] = files.pop("submission")
     return files

@@ -13,12 +13,13 @@ import numpy as np
 from datasets import Dataset, Features, Value
 from datasets.exceptions import DatasetGenerationError
 
-from ..errors import InputError, first_line
+from ..errors import InputError, examples, first_line
 from ..files import cache_dir, code_fingerprint, file_fingerprint, fingerprint
 from ..hub.reach import why_unreachable
 from ..tasks import OFFICIAL_DATA, Task
 from .labels import UNLABELLED, LabelReader
 from .layouts import find_files
+from .sampling import fold_numbers, sample
 from .tables import Record, Table, find_columns
 
 _FEATURES = Features(id=Value("string"), code=Value("large_string"), label=Value("int64"), language=Value("string"))
@@ -43,7 +44,12 @@ class DataArguments:
     max_train_samples: int | None = option(None, "Train on a random sample of this size.")
     max_eval_samples: int | None = option(None, "Validate on a random sample of this size.")
     human_share: float | None = option(None, "Drop machine rows of train and validation until this share is human.")
-    sample_seed: int = option(42, "Seeds the three flags above, so that runs with another --seed see the same rows.")
+    fold: int | None = option(None, "Validate on this fold of the training file, from 0, and train on the others.")
+    folds: int = option(5, "How many folds, each with the file's class mix.")
+    hold_out_language: str | None = option(
+        None, "Validate on this language of the training file, and train on the rest."
+    )
+    sample_seed: int = option(42, "Seeds the samples and folds, so that runs with another --seed see the same rows.")
 
     def __post_init__(self) -> None:
         for name in ("max_train_samples", "max_eval_samples"):
@@ -51,6 +57,16 @@ class DataArguments:
                 raise InputError(f"--{name} must be at least 1")
         if self.human_share is not None and not 0 < self.human_share < 1:
             raise InputError("--human_share must lie between 0 and 1")
+        if self.fold is not None and (self.folds < 2 or not 0 <= self.fold < self.folds or self.hold_out_language):
+            raise InputError("--fold must be from 0 to --folds less one, and cannot go with --hold_out_language")
+        if self.holds_out and self.validation_file:
+            raise InputError(
+                "--fold and --hold_out_language validate on the training file: leave out --validation_file"
+            )
+
+    @property
+    def holds_out(self) -> bool:
+        return self.fold is not None or bool(self.hold_out_language)
 
     @property
     def columns(self) -> dict[str, str | None]:
@@ -88,6 +104,11 @@ class Split:
     def is_labelled(self) -> bool:
         return self.rows[0]["label"] != UNLABELLED
 
+    def stripped(self) -> "Split":
+        key = fingerprint(self.fingerprint, "stripped")
+        rows = self.rows.map(lambda row: {"code": row["code"].strip()}, new_fingerprint=key, keep_in_memory=True)
+        return Split(self.source, rows, key)
+
 
 def find_sources(task: Task, args: DataArguments, download: bool = True) -> dict[str, Source]:
     """With `download` off, a Hub data set that can be reached gives no sources: only failures are of interest."""
@@ -107,7 +128,7 @@ def find_sources(task: Task, args: DataArguments, download: bool = True) -> dict
         sources[split] = Source(path.name, file_fingerprint(path), table.id_header, table)
     if "train" not in sources:
         raise InputError(f"no training file{f' in {args.data}' if args.data else ''}: pass --train_file")
-    return sources
+    return sources | ({"validation": sources["train"]} if args.holds_out else {})
 
 
 def _required(split: str, args: DataArguments) -> list[str]:
@@ -160,7 +181,8 @@ def load_split(split: str, source: Source, task: Task, args: DataArguments) -> S
             }
         labels.finish(source.name, may_be_unlabelled=split in ("test", "submission"))
 
-    key = fingerprint(source.fingerprint, split, task.name, args.columns, args.labels_from)
+    origin = "train" if split == "validation" and args.holds_out else split
+    key = fingerprint(source.fingerprint, origin, task.name, args.columns, args.labels_from)
     try:
         rows = Dataset.from_generator(
             checked_rows, _FEATURES, str(cache_dir("rows")), fingerprint=fingerprint(key, code_fingerprint("data"))
@@ -169,18 +191,21 @@ def load_split(split: str, source: Source, task: Task, args: DataArguments) -> S
         raise error.__cause__ or error from None
     whole = Split(source, rows, key)
     limit = {"train": args.max_train_samples, "validation": args.max_eval_samples}.get(split)
-    if split in ("test", "submission") or not (limit or args.human_share):
+    if split in ("test", "submission") or not (limit or args.human_share or args.holds_out):
         return whole
-    chosen = sample(whole.labels, limit, args.human_share, args.sample_seed)
+    chosen = (
+        np.flatnonzero(_held_out(whole, args) == (split == "validation")) if args.holds_out else np.arange(len(rows))
+    )
+    if not len(chosen):
+        raise InputError(
+            f"--fold or --hold_out_language leaves no {split} rows. "
+            f"The languages are {examples(sorted(set(whole.languages)), 12)}"
+        )
+    chosen = chosen[sample(whole.labels[chosen], limit, args.human_share, args.sample_seed)]
     return Split(source, rows.select(chosen, keep_in_memory=True), fingerprint(key, chosen.tolist()))
 
 
-def sample(labels: np.ndarray, limit: int | None, human_share: float | None, seed: int) -> np.ndarray:
-    """Row numbers, ascending. A smaller sample is part of a larger one."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    if human_share:
-        is_human = labels[order] == 0
-        if not is_human.any():
-            raise InputError("--human_share needs human rows, and there are none")
-        order = order[is_human | (np.cumsum(~is_human) <= round(is_human.sum() * (1 - human_share) / human_share))]
-    return np.sort(order[:limit])
+def _held_out(split: Split, args: DataArguments) -> np.ndarray:
+    if args.hold_out_language:
+        return np.array([language.lower() == args.hold_out_language.lower() for language in split.languages])
+    return fold_numbers(split.labels, args.folds, args.sample_seed) == args.fold

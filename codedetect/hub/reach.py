@@ -6,6 +6,7 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_c
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
 
 from ..errors import InputError, first_line
+from ..recipes import NO_BACKBONE
 
 
 def why_unreachable(name: str, kind: str = "model", revision: str | None = None) -> str | None:
@@ -25,6 +26,8 @@ def why_unreachable(name: str, kind: str = "model", revision: str | None = None)
 
 def is_local_model(name: str, flag: str, revision: str | None = None) -> bool:
     """True for a folder, or a cached copy while the Hub is out of reach. Raises if the model cannot be had at all."""
+    if name == NO_BACKBONE:
+        return True
     if Path(name).is_dir():
         if not (Path(name) / "config.json").is_file():
             raise InputError(f"{name} has no config.json, so it is not a model: pass another with {flag}")

@@ -10,13 +10,19 @@ FORMAT_VERSION = 1
 
 class CodeDetectConfig(PreTrainedConfig):
     model_type = "codedetect"
-    sub_configs_defaults: ClassVar = {"encoder_config": SubConfigSpec(config_class=AutoConfig, model_type="roberta")}
+    sub_configs_defaults: ClassVar = {
+        "encoder_config": SubConfigSpec(config_class=AutoConfig, model_type="roberta", optional=True)
+    }
 
-    encoder_config: Any = None
+    encoder_config: Any = None  # None for a model of the surface alone
     format_version: int = FORMAT_VERSION
     head: str = "linear"  # linear, mlp or residual
     pooling: str = "first"  # first, mean or last
     trainable_layers: int | None = None  # how many of the encoder's last layers train; None is the whole encoder
+    windows: bool = False  # whether a row's sequences are consecutive windows of one text, and not views of it
+    style_measures: int = 0
+    ngram_order: int = 0
+    class_prior: list[float] | None = None  # the class mix that the probabilities assume
     precision: str = "auto"  # at prediction: auto, float32, bf16 or fp16
 
     def __post_init__(self, **kwargs: Any) -> None:

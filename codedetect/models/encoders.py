@@ -24,7 +24,9 @@ def encode(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -
     """`tokens` is [sum of lengths]; the result is [sequences, width]."""
     config = encoder.config
     is_roberta = config.model_type in ("roberta", "xlm-roberta") and not config.is_decoder
-    if is_roberta and pooling == "first" and not encoder.is_activation_checkpointing:
+    # The packed pass reads the layers' weights directly, so it would miss adapters and activation checkpointing.
+    is_plain = not hasattr(encoder, "peft_config") and not encoder.is_activation_checkpointing
+    if is_roberta and is_plain and pooling == "first":
         return encode_packed(encoder, tokens, lengths, grouped=tokens.device.type != "cpu")
     return encode_padded(encoder, tokens, lengths, pooling)
 

@@ -1,12 +1,14 @@
-"""The one model class: any encoder, any head, any number of views."""
+"""The one model class: any encoder and head over views or windows, and linear scorers of the surface."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -15,9 +17,11 @@ from transformers.utils import ModelOutput
 
 from .configuration import CodeDetectConfig
 from .encoders import encode
+from .grouping import to_device
 from .heads import HEADS
 from .precision import DTYPES, resolve_precision
 from .remote_code import copy_code
+from .surface import NgramScorer, StyleScorer
 from .tokenization import CodeDetectTokenizer  # noqa: F401 (remote code brings only what the model imports)
 
 
@@ -26,6 +30,7 @@ class CodeDetectOutput(ModelOutput):
     loss: Tensor | None = None
     logits: Tensor | None = None  # [rows, classes], the mean over views
     view_logits: Tensor | None = None  # [rows, views, classes]
+    features: Tensor | None = None  # [rows, views, width], if there is an encoder
 
 
 class CodeDetectModel(PreTrainedModel):
@@ -37,10 +42,15 @@ class CodeDetectModel(PreTrainedModel):
     def __init__(self, config: CodeDetectConfig, pretrained: PreTrainedModel | None = None) -> None:
         """`pretrained` is a loaded encoder to start from, which keeps its weights."""
         super().__init__(config)
-        self.encoder = pretrained or AutoModel.from_config(config.encoder_config, trust_remote_code=False)
-        if hasattr(self.encoder, "pooler"):
-            self.encoder.pooler = None  # never used, and distributed training trips over unused weights
-        self.head: Any = HEADS[config.head](config.encoder_config.hidden_size, config.num_labels)
+        self.encoder: Any = None
+        self.head: Any = None
+        if config.encoder_config is not None:
+            self.encoder = pretrained or AutoModel.from_config(config.encoder_config, trust_remote_code=False)
+            if hasattr(self.encoder, "pooler"):
+                self.encoder.pooler = None  # never used, and distributed training trips over unused weights
+            self.head = HEADS[config.head](config.encoder_config.hidden_size, config.num_labels)
+        self.style = StyleScorer(config.style_measures, config.num_labels) if config.style_measures else None
+        self.ngrams = NgramScorer(config.ngram_order, config.num_labels) if config.ngram_order else None
         self.post_init()
         self.freeze()
 
@@ -61,8 +71,8 @@ class CodeDetectModel(PreTrainedModel):
             self.config.code_files = copy_code(Path(save_directory))
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
 
-    def get_input_embeddings(self) -> nn.Module:
-        return self.encoder.get_input_embeddings()
+    def get_input_embeddings(self) -> nn.Module | None:
+        return self.encoder and self.encoder.get_input_embeddings()
 
     def freeze(self) -> None:
         """Let only the encoder's last `config.trainable_layers` layers train."""
@@ -86,6 +96,8 @@ class CodeDetectModel(PreTrainedModel):
     def embed(self, input_ids: Tensor, lengths: Sequence[Sequence[int]]) -> Tensor:
         """Pooled features, [rows, views, width], of the views whose tokens lie end to end in `input_ids`.
 
+        Windows are averaged, by their lengths, into one view.
+
         The model sets its own precision when predicting, so that every caller gets the same numbers. In training
         that is left to the Trainer, which must also scale fp16 gradients.
         """
@@ -93,33 +105,56 @@ class CodeDetectModel(PreTrainedModel):
         dtype = DTYPES[resolve_precision(self.config.precision, kind)]
         with nullcontext() if self.training else torch.autocast(kind, dtype, enabled=dtype != torch.float32):
             pooled = encode(self.encoder, input_ids, list(chain(*lengths)), self.config.pooling)
-        return pooled.unflatten(0, (len(lengths), -1))
+        if not self.config.windows:
+            return pooled.unflatten(0, (len(lengths), -1))
+        rows = to_device(np.repeat(np.arange(len(lengths)), [len(row) for row in lengths]), pooled.device)
+        shares = to_device(np.array([size / sum(row) for row in lengths for size in row], np.float32), pooled.device)
+        return pooled.new_zeros(len(lengths), pooled.shape[1]).index_add(0, rows, pooled * shares[:, None])[:, None]
+
+    def original_tokens(self, input_ids: Tensor, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, list[int]]:
+        """Each row's first view, or all of its windows, end to end; and their sizes."""
+        totals = [sum(row) for row in lengths]
+        sizes = totals if self.config.windows else [row[0] for row in lengths]
+        if sizes != totals:
+            input_ids = torch.cat([row[:size] for row, size in zip(input_ids.split(totals), sizes, strict=True)])
+        return input_ids, sizes
 
     def forward(
         self,
         input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
+        style: Tensor | None = None,
         labels: Tensor | None = None,
         lengths: Sequence[Sequence[int]] | None = None,
         features: Tensor | None = None,
     ) -> CodeDetectOutput:
-        """Classify the tokenizer's padded output, or packed `input_ids` with `lengths`, or `embed`'s `features`."""
-        if features is None:
-            if input_ids is None:
-                raise ValueError("give input_ids or features")
-            if lengths is None:
-                input_ids, lengths = _unpad(input_ids, attention_mask, token_type_ids)
-            features = self.embed(input_ids, lengths)
-        with torch.autocast(features.device.type, enabled=False):
-            view_logits = self.head(features.to(self.dtype))
+        """Classify the tokenizer's padded output, or packed `input_ids` with `lengths`.
+
+        `features`, from `embed`, spare the encoder. The head's, the style's and the n-grams' logits add up.
+        """
+        if input_ids is not None and lengths is None:
+            input_ids, lengths = _unpad(input_ids, attention_mask, token_type_ids)
+        packed: Any = (input_ids, lengths)
+        if self.encoder is not None and features is None:
+            features = self.embed(*packed)
+        parts = []
+        with torch.autocast(self.device.type, enabled=False):
+            if features is not None:
+                parts.append(self.head(features.to(self.dtype)))
+            if self.style is not None:
+                parts.append(self.style(style)[:, None])
+            if self.ngrams is not None:
+                parts.append(self.ngrams(*self.original_tokens(*packed))[:, None])
+        view_logits = reduce(torch.add, parts)
         logits = view_logits.mean(1)
         loss = None if labels is None else F.cross_entropy(logits, labels)
-        return CodeDetectOutput(loss=loss, logits=logits, view_logits=view_logits)
+        return CodeDetectOutput(loss=loss, logits=logits, view_logits=view_logits, features=features)
 
 
 def _unpad(input_ids: Tensor, attention_mask: Tensor | None, views: Tensor | None) -> tuple[Tensor, list[list[int]]]:
     if attention_mask is None or views is None:
         raise ValueError("pass all that the tokenizer returns: model(**tokenizer(code, return_tensors='pt'))")
     real = attention_mask.bool()
-    return input_ids[real], (F.one_hot(views) * real[..., None]).sum(1).tolist()
+    lengths = views.new_zeros(len(views), int(views.max()) + 1).scatter_add_(1, views, real.to(views.dtype))
+    return input_ids[real], [[size for size in row if size] for row in lengths.tolist()]

@@ -6,7 +6,7 @@ Because they live here, the stock `text-classification` pipeline and a plain `mo
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +15,16 @@ from transformers import BatchEncoding, TokenizersBackend
 from ..text.lexer import guess_dialect
 from ..text.limits import check_snippet
 from ..text.prefix import structural_prefix
+from ..text.style import measure_style
 from ..text.views import delexicalise, mix
 
 # Text further than this many characters per token from either end is never tokenized: it would be cut anyway.
 _CHARACTERS_PER_TOKEN = 128
+
+
+def _normalised(code: str) -> str:
+    check_snippet(code)
+    return code.replace("\r\n", "\n").encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
@@ -30,26 +36,31 @@ class Encoding:
     ensemble: bool = False  # whether prediction reads every view, or the original alone
     mode_token: str | None = None  # UniXcoder's <encoder-only>
     end_token: bool = False  # for a decoder, whose tokenizer closes a sequence with nothing
+    windows: int = 1  # up to how many sequences of `max_length` a long snippet fills
+    style: tuple[str, ...] = ()  # the names of the style measures
 
     @property
     def prediction_views(self) -> tuple[str, ...]:
         return self.views if self.ensemble else ("original",)
 
     def texts(self, code: str, views: Sequence[str]) -> list[str]:
-        check_snippet(code)
-        code = code.replace("\r\n", "\n").encode(errors="replace").decode()
         prefix = structural_prefix(code) if self.prefix else ""
         texts = [code]
         if len(views) > 1:
             dialect = guess_dialect(code)
             texts += [{"delexicalised": delexicalise, "mixed": mix}[view](code, dialect) for view in views[1:]]
-        reach = self.max_length * _CHARACTERS_PER_TOKEN
+        reach = self.windows * self.max_length * _CHARACTERS_PER_TOKEN
         return [prefix + (text if len(text) <= 2 * reach else text[:reach] + text[-reach:]) for text in texts]
 
-    def truncate(self, ids: list[int], room: int) -> list[int]:
-        if len(ids) <= room or self.truncation == "start":
-            return ids[:room]
-        return ids[: room - room // 2] + ids[len(ids) - room // 2 :]
+    def cut(self, ids: list[int], room: int) -> list[list[int]]:
+        """Truncate to what the windows hold, and share that evenly among as few as it needs."""
+        limit = room * self.windows
+        if len(ids) > limit:
+            ids = (
+                ids[:limit] if self.truncation == "start" else ids[: limit - limit // 2] + ids[len(ids) - limit // 2 :]
+            )
+        count = max(1, -(-len(ids) // room))
+        return [ids[len(ids) * number // count : len(ids) * (number + 1) // count] for number in range(count)]
 
 
 class CodeDetectTokenizer(TokenizersBackend):
@@ -65,13 +76,13 @@ class CodeDetectTokenizer(TokenizersBackend):
             code_encoding=asdict(encoding),
             auto_map={"AutoTokenizer": [None, "tokenization.CodeDetectTokenizer"]},
             split_special_tokens=True,  # or a literal "<s>" in a snippet would become a control token
-            **{"pad_token": tokenizer.eos_token} | tokenizer.special_tokens_map,
+            **tokenizer.special_tokens_map,
         )
 
     @cached_property
     def encoding(self) -> Encoding:
         stored = self.init_kwargs["code_encoding"]
-        return Encoding(**stored | {"views": tuple(stored["views"])})
+        return Encoding(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
 
     @cached_property
     def frame(self) -> tuple[list[int], list[int]]:
@@ -91,20 +102,28 @@ class CodeDetectTokenizer(TokenizersBackend):
         return self.backend_tokenizer
 
     def encode_snippets(self, snippets: Sequence[str], views: Sequence[str] | None = None) -> dict[str, list[Any]]:
-        """Per snippet: its views' tokens end to end (`input_ids`), and their `lengths`."""
+        """Per snippet: its views' or windows' tokens end to end (`input_ids`), their `lengths`, and any `style`."""
         views = views or self.encoding.prediction_views
         before, after = self.frame
         room = self.encoding.max_length - len(before) - len(after)
+        snippets = [_normalised(code) for code in snippets]
         texts = [text for code in snippets for text in self.encoding.texts(code, views)]
-        sequences = [
-            before + self.encoding.truncate(encoded.ids, room) + after
-            for encoded in self._backend().encode_batch_fast(texts, add_special_tokens=False)
+        encoded = iter(self._backend().encode_batch_fast(texts, add_special_tokens=False))
+        rows = [
+            [
+                before + part + after
+                for view in islice(encoded, len(views))
+                for part in self.encoding.cut(view.ids, room)
+            ]
+            for _ in snippets
         ]
-        rows = [sequences[start : start + len(views)] for start in range(0, len(sequences), len(views))]
-        return {
+        columns = {
             "input_ids": [np.fromiter(chain(*row), dtype=np.int32) for row in rows],
-            "lengths": [np.array([len(view) for view in row], dtype=np.int32) for row in rows],
+            "lengths": [np.array([len(sequence) for sequence in row], dtype=np.int32) for row in rows],
         }
+        if self.encoding.style:
+            columns["style"] = [np.array(measure_style(code, self.encoding.style), np.float32) for code in snippets]
+        return columns
 
     def __call__(
         self, text: str | Sequence[str], padding: Any = False, return_tensors: str | None = None, **_: Any
@@ -120,6 +139,8 @@ class CodeDetectTokenizer(TokenizersBackend):
             return_attention_mask=True,
             return_tensors=return_tensors,
         )
+        if "style" in rows:
+            encoded.update(BatchEncoding({"style": np.stack(rows["style"]).tolist()}, tensor_type=return_tensors))
         if isinstance(text, str) and not return_tensors:
             return BatchEncoding({name: values[0] for name, values in encoded.items()})
         return encoded

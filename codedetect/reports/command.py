@@ -10,14 +10,14 @@ import datasets
 from ..display import print_table
 from ..errors import InputError
 from ..hub.reach import is_local_model
-from . import errata, findings, omega, ucsc
+from . import errata, findings, omega, ours, ucsc
 from .experiments import EXPERIMENTS
 from .figures import draw_figures
 from .render import write_reports
 from .report import Results, provenance
 from .sweep import Job, launch_all, plan
 
-SECTIONS = omega.SECTIONS | ucsc.SECTIONS | findings.SECTIONS | errata.SECTIONS
+SECTIONS = omega.SECTIONS | ucsc.SECTIONS | findings.SECTIONS | ours.SECTIONS | errata.SECTIONS
 
 
 def _training_flags(words: Sequence[str]) -> dict[str, Any]:
@@ -90,7 +90,9 @@ def main(argv: Sequence[str]) -> None:
 
     datasets.disable_progress_bars()
     jobs = plan(args.scale, _training_flags(words), list(dict.fromkeys(args.seeds)), args.output_dir)
-    chosen = [job for job in jobs if job.experiment in wanted]
+    # The papers did not enter Subtask C, so its data is needed only if its table is asked for.
+    optional = [job for job in jobs if job.problem and EXPERIMENTS[job.experiment].task == "c" and not args.only]
+    chosen = [job for job in jobs if job.experiment in wanted and job not in optional]
     if args.dry_run:
         return _list_jobs(chosen)
     waiting = [] if args.no_launch else [job for job in chosen if job.results is None]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from ..recipes import RECIPES, UNIXCODER
+from ..recipes import RECIPES, ROBUST_STYLE, UNIXCODER
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Experiment:
     recipe: str
     changes: dict[str, Any] = field(default_factory=dict)
     length_divisor: int = 1  # of --max_length
+    small: dict[str, Any] = field(default_factory=dict)  # its own size at the small scale
     is_projection: bool = False  # a t-SNE map of the pretrained encoder, with no training
 
     @property
@@ -26,6 +27,48 @@ FACTORS = {
     )
     for layers, head, weights in product((0, 1), ("mlp", "residual"), ("none", "balanced"))
 }
+
+_ALL_ROWS = {"max_train_samples": None, "max_eval_samples": None, "human_share": None}
+FOLDS = range(5)
+HELD_OUT = ("Python", "C++", "Java")
+
+
+def _style_without(*groups: str) -> dict[str, str]:
+    return {"style": ",".join(group for group in ROBUST_STYLE if group not in groups)}
+
+
+# Our recipes' ablations: name -> (title, changes).
+ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "robust-no-edges": ("without the edges", _style_without("edges")),
+    "robust-no-layout": ("without blanks and indentation", _style_without("blanks", "indentation")),
+    "robust-no-comments": ("without comments and wording", _style_without("comments", "wording")),
+    "robust-content": ("with the content measures", {"style": "all"}),
+    "robust-no-balance": ("without balancing", {"balance": "none"}),
+    "robust-weak-l2": ("with a hundredth of the L2 penalty", {"surface_l2": 2.5e-5}),
+    "longtail-no-style": ("without style", {"style": "none"}),
+    "longtail-no-ngrams": ("without n-grams", {"ngrams": 0}),
+    "longtail-unweighted": ("without class weights", {"class_weights": "none"}),
+    "longtail-balanced": ("with balanced weights", {"class_weights": "balanced"}),
+    "longtail-effective": ("with effective-number weights", {"class_weights": "effective"}),
+    "longtail-focal": ("with focal loss as well", {"focal_gamma": 2}),
+    "longtail-adjusted": ("with logit adjustment for weights", {"class_weights": "none", "logit_adjustment": 1}),
+    "longtail-sampled": ("with balanced sampling for weights", {"class_weights": "none", "balanced_sampling": True}),
+    "windows-no-style": ("without style", {"style": "none"}),
+    "windows-one": ("with the first window's n-grams only", {"windows": 1, "truncation": "start"}),
+}
+
+
+def _ours(name: str, changes: dict[str, Any]) -> dict[str, Experiment]:
+    """Without an encoder, these are quick enough to use every row at any scale."""
+    recipe = name.split("-")[0]
+    parts = (
+        {f"{name}-fold{fold}": {"fold": fold, "validation_file": None} for fold in FOLDS}
+        if recipe == "windows"
+        else {name: {}}
+    )
+    size = _ALL_ROWS | {"encoder_layers": 0}
+    return {part: Experiment(recipe, changes | fold, small=size) for part, fold in parts.items()}
+
 
 EXPERIMENTS = {
     **{
@@ -54,10 +97,18 @@ EXPERIMENTS = {
     "tsne-a": Experiment("baseline", {"human_share": None}, is_projection=True),
     "tsne-b": Experiment("unweighted", {"human_share": None}, is_projection=True),
 }
+EXPERIMENTS["weighted-all-rows"] = Experiment("weighted", small=_ALL_ROWS | {"num_train_epochs": 1})
+for _name, _changes in (
+    *((recipe, {}) for recipe in ("robust", "longtail", "windows")),
+    *((name, changes) for name, (_, changes) in ABLATIONS.items()),
+    *((f"robust-without-{name.lower()}", {"hold_out_language": name, "validation_file": None}) for name in HELD_OUT),
+):
+    EXPERIMENTS |= _ours(_name, _changes)
 
 _SMALL: dict[str, dict[str, Any]] = {
     "a": {"encoder_layers": 2, "max_train_samples": 1600, "max_eval_samples": 1000},
     "b": {"encoder_layers": 2, "max_train_samples": 3200, "max_eval_samples": 2000, "human_share": 0.884},
+    "c": {},
 }
 # A hundred steps at the papers' rates barely move a model. One factor for all keeps the comparisons as they were.
 _SMALL_RATE_FACTOR = 5
@@ -70,7 +121,11 @@ def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[s
         flags["model_name_or_path"] = UNIXCODER
     if scale == "small":
         flags |= {name: flags[name] * _SMALL_RATE_FACTOR for name in flags if name.endswith("learning_rate")}
-        flags |= _SMALL[experiment.task]
-    flags |= user | experiment.changes
+        flags |= _SMALL[experiment.task] | experiment.small
+    # A recipe without an encoder does not gain one from flags that are meant to shrink the papers' runs.
+    ignored = ["encoder_layers"] * (flags.get("encoder_layers") == 0) + ["model_name_or_path"] * (
+        experiment.recipe == "robust"
+    )
+    flags |= {name: value for name, value in user.items() if name not in ignored} | experiment.changes
     flags["max_length"] = max(8, int(flags.get("max_length", 512)) // experiment.length_divisor)
     return {name: value for name, value in flags.items() if value is not None}

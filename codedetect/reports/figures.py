@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from ..display import printable
 from .report import Results, provenance
 
-SYSTEMS = ("frozen", "partial", "baseline", "multiview", "unweighted", "weighted")
+SYSTEMS = ("frozen", "partial", "baseline", "multiview", "robust", "unweighted", "weighted", "longtail")
 
 
 @dataclass
@@ -35,7 +35,7 @@ def _panels(figure: Figure, names: list[str], columns: int, size: tuple[float, f
 
 
 def _loss_curves(figure: Figure, runs: dict[str, Any]) -> None:
-    for name, axes in _panels(figure, list(runs), 3, (3.8, 2.9)):
+    for name, axes in _panels(figure, list(runs), 4, (3.2, 2.7)):
         history = runs[name]["train"]["history"]
         train = {entry["step"]: entry["loss_classification"] for entry in history if "loss_classification" in entry}
         validation = {entry["step"]: entry["eval_loss"] for entry in history if "eval_loss" in entry}
@@ -58,13 +58,14 @@ def _tsne(figure: Figure, runs: dict[str, Any]) -> None:
         axes.legend(frameon=False, markerscale=2.5, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _last_split(run: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    return list(run["splits"].items())[-1]
+def _main_split(run: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    split = "test" if "test" in run["splits"] else "validation"
+    return split, run["splits"][split]
 
 
 def _confusion(figure: Figure, runs: dict[str, Any]) -> None:
-    for name, axes in _panels(figure, list(runs), 3, (4.2, 4.2)):
-        (split, scores), labels = _last_split(runs[name]), runs[name]["labels"]
+    for name, axes in _panels(figure, list(runs), 3, (4.2, 4.0)):
+        (split, scores), labels = _main_split(runs[name]), runs[name]["labels"]
         counts = np.array(scores["confusion"])
         shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
@@ -84,7 +85,7 @@ def _per_language(figure: Figure, runs: dict[str, Any]) -> None:
     figure.set_size_inches(11, 3.8)
     axes = figure.add_subplot()
     for number, (name, run) in enumerate(runs.items()):
-        split, scores = _last_split(run)
+        split, scores = _main_split(run)
         languages = scores["per_language"]
         places = np.arange(len(languages)) + (number - (len(runs) - 1) / 2) * 0.8 / len(runs)
         axes.bar(places, [s["macro_f1"] for s in languages.values()], 0.8 / len(runs), label=name)
@@ -98,7 +99,7 @@ def _per_language(figure: Figure, runs: dict[str, Any]) -> None:
 
 
 def _errors(figure: Figure, runs: dict[str, Any]) -> None:
-    errors = _last_split(runs["multiview"])[1]["confident_errors"]
+    errors = _main_split(runs["multiview"])[1]["confident_errors"]
     titled = {
         f"{n}. {e['gold']}, predicted {e['predicted']} ({e['probability']:.2f})": e for n, e in enumerate(errors, 1)
     }
@@ -114,7 +115,7 @@ _FIGURES = {
     "tsne": ("UCSC Figure 4: t-SNE of pretrained first-token embeddings", _tsne, ("tsne-a", "tsne-b")),
     "confident_errors": ("UCSC Figure 5: the most confident errors", _errors, ("multiview",)),
     "confusion": ("Confusion matrices", _confusion, SYSTEMS),
-    "per_language": ("Subtask A by language, with 95% intervals", _per_language, SYSTEMS[:4]),
+    "per_language": ("Subtask A by language, with 95% intervals", _per_language, SYSTEMS[:5]),
 }
 
 

@@ -1,6 +1,7 @@
 """What a table is, and the wording that all tables share."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -59,17 +60,24 @@ def compared(published: float | None, ours: Estimate | None, remark: str = "") -
 
 def _setting(run: dict[str, Any]) -> str:
     text = f"{run['backbone']['name']}, {run['backbone']['layers']} layers"
+    if not run["backbone"]["layers"]:
+        text = "no encoder" + (
+            f", the tokenizer of {run['backbone']['name']}" if run["backbone"]["name"] != "none" else ""
+        )
     if "projection" in run:
         return f"{text}, {len(run['projection']['classes']):,} validation rows"
-    data = ", ".join(f"{split} {d['rows']:,} rows of {d['name']}" for split, d in run["data"].items())
-    return f"{text}, {run['settings']['max_length']} tokens; {data}"
+    data = ", ".join(
+        f"{split} {d['rows']:,} rows of {d['name']}" for split, d in run["data"].items() if split != "test_stripped"
+    )
+    length = f", {run['settings']['max_length']} tokens" if run["backbone"]["layers"] else ""
+    return f"{text}{length}; {data}"
 
 
 def provenance(results: Results, experiments: Iterable[str]) -> list[str]:
-    """Which backbone, layers, length and rows lie behind a table. A length ablation names its length in its row."""
+    """Which backbone, layers, length and rows lie behind a table. Rows name any other length or fold."""
     used: dict[str, list[str]] = {}
     for name in experiments:
-        if results[name] and not name.endswith("-length"):
+        if results[name] and not re.search("-length|-fold[1-9]|-without-", name):
             seeds = f"; {len(results[name])} seeds" if len(results[name]) > 1 else ""
             used.setdefault(_setting(results[name][0]) + seeds, []).append(name)
     return [f"Ours{f' ({names[0]})' if len(used) > 1 else ''}: {setting}." for setting, names in used.items()]

@@ -19,7 +19,14 @@ from ..tasks import TASKS
 from .experiments import EXPERIMENTS, flags_of
 
 _FILE_FLAGS = {"train": "train_file", "validation": "validation_file", "test": "test_file"}
-_NUMBERS = {"max_train_samples": int, "max_eval_samples": int, "sample_seed": int, "human_share": float}
+_NUMBERS = {
+    "max_train_samples": int,
+    "max_eval_samples": int,
+    "sample_seed": int,
+    "fold": int,
+    "folds": int,
+    "human_share": float,
+}
 
 
 @dataclass

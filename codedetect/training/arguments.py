@@ -12,14 +12,23 @@ from transformers import HfArgumentParser, TrainingArguments
 from ..data.splits import DataArguments, option
 from ..errors import InputError, first_line
 from ..models.precision import resolve_precision
-from ..recipes import CODEBERT, DEFAULT_RECIPES, RECIPES, is_operational
+from ..recipes import CODEBERT, DEFAULT_RECIPES, NO_BACKBONE, RECIPES, is_operational
 from ..tasks import TASKS, Task
+from ..text.style import GROUPS
+
+
+def _names(flag: str, value: str, known: list[str]) -> list[str]:
+    """A comma-separated choice, in the order of `known`."""
+    chosen = {"all": known, "none": []}.get(value, value.split(","))
+    if not set(chosen) <= set(known):
+        raise InputError(f"--{flag} takes all, none, or some of {','.join(known)}; not {value!r}")
+    return [name for name in known if name in chosen]
 
 
 @dataclass
 class ModelArguments:
-    model_name_or_path: str = option(CODEBERT, "The backbone: a Hub ID or a folder.")
-    encoder_layers: int | None = option(None, "Keep only the backbone's first N layers.")
+    model_name_or_path: str = option(CODEBERT, "The backbone: a Hub ID, a folder, or `none` for plain bytes.")
+    encoder_layers: int | None = option(None, "Keep only the backbone's first N layers; with 0, only its tokenizer.")
     trainable_layers: int = option(-1, "Train only the last N layers: 0 freezes the encoder, -1 trains all of it.")
     head: Literal["linear", "mlp", "residual"] = option("linear", "The classification head.")
     pooling: Literal["auto", "first", "mean", "last"] = option("auto", "auto is the first token, or a decoder's last.")
@@ -28,11 +37,40 @@ class ModelArguments:
     prefix: bool = option(False, "Start each view with the structural prefix.")
     ensemble: bool = option(False, "Predict with the mean of the views' logits.")
     mode_token: str | None = option(None, "UniXcoder's own framing: pass '<encoder-only>'.")
+    windows: int = option(1, "Read a long snippet in up to this many windows of --max_length.")
+    lora_rank: int = option(0, "Train low-rank adapters of this rank in place of the encoder's weights.")
+    style: str = option("none", f"Add style measures: all, none, or some of {','.join(GROUPS)}.")
+    ngrams: int = option(0, "Add token n-grams up to this length.")
+
+    def __post_init__(self) -> None:
+        if self.windows < 1 or self.lora_rank < 0 or self.ngrams < 0:
+            raise InputError("--windows must be at least 1, and --lora_rank and --ngrams at least 0")
+        if self.model_name_or_path == NO_BACKBONE and self.encoder_layers != 0:
+            raise InputError("an encoder needs a backbone: pass --model_name_or_path, or --encoder_layers 0")
+        if self.encoder_layers == 0 and (self.lora_rank or not (self.style_measures or self.ngrams)):
+            raise InputError("--encoder_layers 0 needs --style or --ngrams, and leaves nothing for --lora_rank")
+
+    @property
+    def style_measures(self) -> tuple[str, ...]:
+        groups = _names("style", self.style, list(GROUPS))
+        return tuple(name for group in groups for name in GROUPS[group])
 
 
 @dataclass
 class DetectionArguments(TrainingArguments):
-    class_weights: Literal["none", "balanced"] = option("none", "balanced is N / (classes x rows of the class).")
+    class_weights: Literal["none", "balanced", "sqrt", "effective"] = option(
+        "none", "balanced is N / (classes x rows of the class)."
+    )
+    focal_gamma: float = option(0.0, "The focal loss's exponent; 0 is cross-entropy.")
+    logit_adjustment: float = option(0.0, "Add this many times the log class prior to the logits, in the loss only.")
+    balanced_sampling: bool = option(False, "Draw each class equally often, with replacement.")
+    contrastive_weight: float = option(0.0, "The weight of a supervised contrastive term on the pooled features.")
+    contrastive_temperature: float = option(0.1, "That term's temperature.")
+    balance: str = option("none", "Weight rows so that these do not predict the label: language, length, or both.")
+    surface_learning_rate: float = option(0.05, "The peak rate of the style and n-gram weights.")
+    surface_l2: float = option(1e-4, "The L2 penalty on those weights.")
+    min_steps: int = option(0, "Add epochs until a run has this many steps.")
+    score_stripped: bool = option(False, "Also score the test split without leading and trailing white space.")
     delexicalise: bool = option(False, "Add the delexicalised view.")
     mixed_probability: float = option(0.0, "How often the mixed view gets its comment lines in training; 0 drops it.")
     kl_weight: float = option(0.5, "Lambda, the weight of the symmetric KL terms.")
@@ -91,6 +129,10 @@ class DetectionArguments(TrainingArguments):
             raise InputError("--num_train_epochs must be above 0")
 
     @property
+    def strata(self) -> list[str]:
+        return _names("balance", self.balance, ["language", "length"])
+
+    @property
     def views(self) -> tuple[str, ...]:
         return ("original", *["delexicalised"] * self.delexicalise, *["mixed"] * (self.mixed_probability > 0))
 
@@ -102,6 +144,15 @@ class Run:
     data: DataArguments
     model: ModelArguments
     training: DetectionArguments
+
+    def __post_init__(self) -> None:
+        model, args = self.model, self.training
+        if len(args.views) > 1 and (model.windows > 1 or model.encoder_layers == 0):
+            raise InputError("the delexicalised and mixed views need an encoder, and --windows 1")
+        if args.token_dropout and model.windows > 1:
+            raise InputError("--token_dropout needs --windows 1")
+        if args.contrastive_weight and (model.encoder_layers == 0 or not (model.trainable_layers or model.lora_rank)):
+            raise InputError("--contrastive_weight needs an encoder that trains")
 
     def settings(self) -> dict[str, Any]:
         """Every flag that bears on the result, as JSON values."""
@@ -126,11 +177,13 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
     given = {name: value for name, value in vars(passed).items() if value is not unset}
 
     task = given.get("task", task)
-    recipe = given.get("recipe") or DEFAULT_RECIPES.get(task or "a", "baseline")
+    recipe = given.get("recipe") or DEFAULT_RECIPES[task or "a"]
     task = task or RECIPES[recipe].task
     defaults = RECIPES[recipe].flags | {"output_dir": f"runs/subtask_{task}_{recipe}"}
     if "lr_scheduler_type" in given:
         defaults["one_cycle"] = False
+    if "num_train_epochs" in given:
+        defaults["min_steps"] = 0
     if given.get("early_stopping_patience"):
         defaults |= {"load_best_model_at_end": True, "restore_callback_states_from_checkpoint": True}
     if "eval_steps" in given:

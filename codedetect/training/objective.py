@@ -1,7 +1,8 @@
-"""The Trainer that computes the loss: class weights and multi-view consistency, in any combination.
+"""The Trainer that computes the loss: class weights, multi-view consistency and the long-tail losses, combined.
 
 Every term is a sum over rows, divided by the totals of the whole optimiser step. The gradient is therefore the same
-however the step is cut: into pieces, accumulated batches or processes.
+however the step is cut: into pieces, accumulated batches or processes. Only the contrastive term differs, because it
+compares the rows of one batch.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from transformers import Trainer
 from ..inference import Rows, model_inputs, pieces
 from ..models.grouping import to_device
 from .augment import augment
-from .losses import VIEW_WEIGHTS, class_weights, cross_entropy, symmetric_kl
+from .losses import VIEW_WEIGHTS, class_weights, cross_entropy, supervised_contrastive, symmetric_kl
+from .sampling import BalancedSampler
 
 
 def _step_tokens(device: torch.device) -> int:
@@ -32,28 +34,47 @@ class ObjectiveTrainer(Trainer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         classes, device = self.model.config.num_labels, self.args.device
-        counts = np.bincount(self.train_dataset.labels, minlength=classes)
-        self.class_weights = torch.tensor(class_weights(counts, self.args.class_weights), dtype=torch.float32).to(
-            device
-        )
-        self.term_names = ["loss_classification", *(f"loss_kl_{view}" for view in self.args.views[1:])]
+        labels, args = self.train_dataset.labels, self.args
+        counts = np.bincount(labels, minlength=classes)
+        weights = class_weights(counts, args.class_weights)
+        drawn = np.maximum(np.sign(counts) if args.balanced_sampling else counts, 1e-12)
+        offsets = args.logit_adjustment * np.log(drawn / drawn.sum())  # Menon et al. (2021); in the loss only
+        self.class_weights, self.offsets = (torch.tensor(x, dtype=torch.float32).to(device) for x in (weights, offsets))
+        mean_row_weights = np.bincount(labels, self.train_dataset.weights, classes) / np.maximum(counts, 1)
+        prior = drawn * weights * mean_row_weights / np.exp(offsets)
+        self.model.config.class_prior = (prior / prior.sum()).tolist()
+
+        self.scorers = [scorer for scorer in (self.model.style, self.model.ngrams) if scorer is not None]
+        self.factors = {"loss_classification": 1.0}
+        self.factors |= {f"loss_kl_{view}": args.kl_weight * VIEW_WEIGHTS[view] for view in args.views[1:]}
+        self.factors |= {"loss_contrastive": args.contrastive_weight} if args.contrastive_weight else {}
+        self.factors |= {"loss_l2": args.surface_l2} if self.scorers else {}
         # This process's sums since the last log: the loss terms, and a confusion matrix of the training predictions.
-        self._terms = torch.zeros(len(self.term_names), device=device)
+        self._terms = torch.zeros(len(self.factors), device=device)
         self._confusion = torch.zeros(classes * classes, dtype=torch.long, device=device)
         self._steps = 0
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        if self.args.balanced_sampling:
+            return BalancedSampler(self.train_dataset.labels, self.args.seed)
+        return super()._get_train_sampler(train_dataset)
 
     def get_batch_samples(
         self, epoch_iterator: Iterator[Rows], num_batches: int, device: torch.device
     ) -> tuple[list[Rows], Tensor]:
         """Also returns the step's rows and class weight, as means over the processes because DDP averages gradients."""
         batches = [batch for _, batch in zip(range(num_batches), epoch_iterator, strict=False)]
-        weights = self.class_weights[to_device(np.concatenate([batch["labels"] for batch in batches]), device)]
+        labels, weights = (
+            to_device(np.concatenate([b[name] for b in batches]), device) for name in ("labels", "weights")
+        )
+        weights = weights * self.class_weights[labels]
         self._steps += 1
         return batches, self.accelerator.reduce(torch.stack([torch.ones_like(weights), weights]).sum(1), "mean")
 
     def training_step(self, model: Any, inputs: Rows, num_items_in_batch: Tensor | None = None) -> Tensor:
         rows = augment(inputs, self.processing_class, self.args, self.state.global_step)
-        parts = pieces(rows, self.args.max_step_tokens or _step_tokens(self.args.device))
+        is_whole = self.args.contrastive_weight or self.model.encoder is None or "features" in rows
+        parts = [rows] if is_whole else pieces(rows, self.args.max_step_tokens or _step_tokens(self.args.device))
         losses = []
         for part in parts:
             with nullcontext() if part is parts[-1] else self.accelerator.no_sync(model):
@@ -66,21 +87,28 @@ class ObjectiveTrainer(Trainer):
         labels = to_device(inputs["labels"], self.args.device)
         outputs = model(**model_inputs(inputs, self.args.device))
         original, *others = outputs.view_logits.unbind(1)
-        losses, weights = self.classification_loss(original, labels)
+        losses, weights = self.classification_loss(original, labels, to_device(inputs["weights"], self.args.device))
         rows, weight = (len(labels), weights.sum()) if num_items_in_batch is None else num_items_in_batch
 
         terms = [losses.sum() / weight, *(symmetric_kl(original, other).sum() / rows for other in others)]
-        factors = [1.0, *(self.args.kl_weight * VIEW_WEIGHTS[view] for view in self.args.views[1:])]
-        loss = sum(factor * term for factor, term in zip(factors, terms, strict=True))
+        if self.args.contrastive_weight:
+            temperature = self.args.contrastive_temperature
+            terms.append(supervised_contrastive(outputs.features[:, 0], labels, temperature).sum() / rows)
+        if self.scorers:
+            terms.append(sum(scorer.weight.square().sum() for scorer in self.scorers) / 2 * len(labels) / rows)
+        loss = sum(factor * term for factor, term in zip(self.factors.values(), terms, strict=True))
 
         self._terms += torch.stack(terms).detach()
         self._confusion.index_add_(0, labels * original.shape[1] + original.argmax(1), torch.ones_like(labels))
         return (loss, outputs) if return_outputs else loss
 
-    def classification_loss(self, logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def classification_loss(
+        self, logits: Tensor, labels: Tensor, row_weights: Tensor | float = 1.0
+    ) -> tuple[Tensor, Tensor]:
         """Each row's weighted loss, and its weight."""
-        weights = self.class_weights[labels]
-        return weights * cross_entropy(logits, labels, self.args.label_smoothing_factor), weights
+        weights = self.class_weights[labels] * row_weights
+        losses = cross_entropy(logits + self.offsets, labels, self.args.label_smoothing_factor, self.args.focal_gamma)
+        return weights * losses, weights
 
     def take_tallies(self) -> tuple[np.ndarray, np.ndarray, int]:
         """Since the last call, over all processes: the loss terms' sums, the confusion matrix, and the steps."""

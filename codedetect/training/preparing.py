@@ -18,7 +18,7 @@ from ..inference import Rows, embeddings, rows_per_chunk, shared, weights_finger
 from ..models import CodeDetectModel, CodeDetectTokenizer
 from ..models.precision import resolve_precision
 
-_TOKENS = Features(input_ids=List(Value("int32")), lengths=List(Value("int32")))
+_TOKENS = {"input_ids": List(Value("int32")), "lengths": List(Value("int32"))}
 
 
 class Prepared:
@@ -26,6 +26,7 @@ class Prepared:
 
     def __init__(self, inputs: Dataset, labels: np.ndarray, views: Sequence[str], key: str) -> None:
         self.inputs, self.labels, self.views, self.key = inputs.with_format("arrow"), labels, tuple(views), key
+        self.weights = np.ones(len(labels), np.float32)  # of each row in the loss, besides its class's
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,7 +39,7 @@ class Prepared:
         rows: dict[str, Any] = {name: table[name].to_numpy() for name in table.column_names}
         if "features" in rows:
             rows["features"] = np.stack(rows["features"]).reshape(len(indices), len(self.views), -1)
-        return rows | {"labels": self.labels[indices], "index": np.asarray(indices)}
+        return rows | {"labels": self.labels[indices], "weights": self.weights[indices], "index": np.asarray(indices)}
 
 
 def tokenize(split: Split, tokenizer: CodeDetectTokenizer, views: Sequence[str]) -> Prepared:
@@ -54,7 +55,7 @@ def tokenize(split: Split, tokenizer: CodeDetectTokenizer, views: Sequence[str])
             batched=True,
             batch_size=500,
             remove_columns=split.rows.column_names,
-            features=_TOKENS,
+            features=Features(_TOKENS | ({"style": List(Value("float32"))} if encoding.style else {})),
             new_fingerprint=key,
             cache_file_name=str(cache_dir("tokens") / f"{key}.arrow"),
             desc=f"Tokenizing {split.source.name}",
@@ -89,4 +90,7 @@ def cache_features(tokens: Prepared, model: CodeDetectModel) -> Prepared:
         if state.is_local_main_process:
             _write_features(paths[number], features)
     state.wait_for_everyone()
-    return Prepared(concatenate_datasets([Dataset.from_file(str(p)) for p in paths]), tokens.labels, tokens.views, key)
+    columns = concatenate_datasets([Dataset.from_file(str(path)) for path in paths])
+    if model.style is not None or model.ngrams is not None:
+        columns = concatenate_datasets([columns, tokens.inputs], axis=1)
+    return Prepared(columns, tokens.labels, tokens.views, key)

@@ -40,7 +40,7 @@ def project(run: Run) -> None:
             {
                 "format": FORMAT,
                 "labels": run.task.labels,
-                "backbone": backbone.describe(run, model),
+                "backbone": backbone.describe(run, model, tokenizer),
                 "projection": {
                     "points": points.astype(float).round(2).tolist(),
                     "classes": split.labels[chosen].tolist(),

@@ -2,11 +2,14 @@
 
 import copy
 import json
+import math
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import datasets
+import numpy as np
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 from safetensors.torch import load_file
@@ -25,9 +28,11 @@ from ..predicting import write_submission
 from . import backbone
 from .arguments import Run
 from .checkpoints import MARKER, last_whole_checkpoint
+from .lora import add_adapters
 from .output import RunFolder
 from .preparing import Prepared, cache_features, tokenize
 from .results import FORMAT, describe_data, describe_machine, describe_split
+from .statistics import fit_surface, row_weights
 from .trainer import DetectionTrainer
 
 
@@ -51,9 +56,12 @@ def _find_inputs(run: Run) -> dict[str, Source]:
 
 def load_splits(run: Run) -> dict[str, Split]:
     with PartialState().local_main_process_first():
-        splits = {name: load_split(name, source, run.task, run.data) for name, source in _find_inputs(run).items()}
+        sources = _find_inputs(run)
+        splits = {name: load_split(name, source, run.task, run.data) for name, source in sources.items()}
     if "test" in splits and not splits["test"].is_labelled:
         splits.setdefault("submission", splits.pop("test"))
+    if "test" in splits and run.training.score_stripped:
+        splits["test_stripped"] = splits["test"].stripped()
     return splits
 
 
@@ -74,6 +82,13 @@ def make_trainer(
     if model.config.trainable_layers == 0 and not args.token_dropout:
         train = cache_features(train, model)
     encoder_seconds = time.perf_counter() - start
+    train.weights = row_weights(splits["train"], args.strata).astype(np.float32)
+    fit_surface(model, train)
+    steps_per_epoch = math.ceil(
+        len(train) / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
+    )
+    if args.num_train_epochs * steps_per_epoch < args.min_steps:
+        args.num_train_epochs = math.ceil(args.min_steps / steps_per_epoch)
     trainer = DetectionTrainer(
         model=model,
         args=args,
@@ -100,19 +115,23 @@ def _checkpoint_to_resume(run: Run, folder: RunFolder) -> str | None:
     return str(checkpoint) if (checkpoint := found.pop()) else None
 
 
-def _train(run: Run, trainer: DetectionTrainer, folder: RunFolder, identity: dict[str, Any]) -> dict[str, Any]:
+def _train(
+    run: Run, trainer: DetectionTrainer, folder: RunFolder, identity: dict[str, Any], merge: Callable[[], object]
+) -> dict[str, Any]:
     state, args = PartialState(), run.training
     state.wait_for_everyone()
     [summary] = broadcast_object_list([folder.begin(identity) if args.should_save else None])
     state.wait_for_everyone()
     if summary:
         state.print(f"Training had finished: evaluating {folder.path}")
+        merge()
         trainer.model.load_state_dict(load_file(folder.path / "model.safetensors"))
         return summary
     if checkpoint := _checkpoint_to_resume(run, folder):
         state.print(f"Resuming from {checkpoint}")
     trainer.train(checkpoint)
     summary = trainer.summary()
+    merge()
     trainer.save_model()
     if args.should_save:
         folder.mark_trained(summary)
@@ -128,7 +147,7 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
     )
     seen = set(splits["train"].languages)
     scores: dict[str, Any] = {}
-    for name in (name for name in ("validation", "test") if name in splits):
+    for name in (name for name in ("validation", "test", "test_stripped") if name in splits):
         split = splits[name]
         logits = trainer.view_logits(
             trainer.eval_dataset if name == "validation" else _prepare(split, model, tokenizer)
@@ -161,6 +180,7 @@ def train(run: Run) -> dict[str, Any]:
     splits = load_splits(run)
     set_seed(args.seed)
     model, tokenizer = backbone.build(run)
+    merge = add_adapters(model, run.model.lora_rank) if run.model.lora_rank else lambda: None
     hub_id = args.hub_model_id or folder.path.resolve().name
     if args.push_to_hub and state.is_main_process:
         prepare_repository(hub_id, bool(args.hub_private_repo))
@@ -171,7 +191,7 @@ def train(run: Run) -> dict[str, Any]:
         "recipe": run.recipe,
         "seed": args.seed,
         "labels": run.task.labels,
-        "backbone": backbone.describe(run, model),
+        "backbone": backbone.describe(run, model, tokenizer),
         "parameters": {"trainable": model.num_parameters(only_trainable=True), "total": model.num_parameters()},
         "settings": run.settings(),
         "data": {name: describe_data(split, run.task.labels) for name, split in splits.items()},
@@ -184,7 +204,7 @@ def train(run: Run) -> dict[str, Any]:
         **{f"{name} split": splits[name].fingerprint for name in ("train", "validation") if name in splits},
     }
     trainer = make_trainer(run, splits, model, tokenizer)
-    results["train"] = _train(run, trainer, folder, json.loads(json.dumps(identity)))
+    results["train"] = _train(run, trainer, folder, json.loads(json.dumps(identity)), merge)
     results["splits"] = _evaluate(run, trainer, splits, folder)
     results |= describe_machine(args.device, state.num_processes, args.resolved_precision)
     if args.should_save:

@@ -25,16 +25,19 @@ class ScheduleTrainer(Trainer):
         if self.optimizer is None:  # type: ignore[has-type]
             model = self.model if model is None else model
             decayed = set(self.get_decay_parameter_names(model))
-            head_rate = self.args.head_learning_rate
             rates = {
                 "encoder": self.args.learning_rate,
-                "head": self.args.learning_rate if head_rate is None else head_rate,
+                "head": self.args.learning_rate
+                if self.args.head_learning_rate is None
+                else self.args.head_learning_rate,
+                "surface": self.args.surface_learning_rate,
             }
             groups: dict[tuple[str, bool], list[torch.Tensor]] = {}
             for name, parameter in model.named_parameters():
                 if parameter.requires_grad:
-                    part = "encoder" if "encoder" in name.split(".") else "head"
-                    groups.setdefault((part, name in decayed), []).append(parameter)
+                    part = next((part for part in rates if part in name.split(".")), "surface")
+                    # The surface scorers have an L2 term in the loss instead of decay.
+                    groups.setdefault((part, name in decayed and part != "surface"), []).append(parameter)
             optimizer_class, options = self.get_optimizer_cls_and_kwargs(self.args, model)
             self.optimizer = optimizer_class(
                 [

@@ -69,7 +69,7 @@ class DetectionTrainer(ObjectiveTrainer, ScheduleTrainer, CheckpointTrainer):
         self.recent.add(*tallies)
 
     def _mean_terms(self, totals: Totals) -> dict[str, float]:
-        return {name: total / totals.steps for name, total in zip(self.term_names, totals.terms, strict=True)}
+        return {name: total / totals.steps for name, total in zip(self.factors, totals.terms, strict=True)}
 
     def progress(self) -> dict[str, Any]:
         self._tally()

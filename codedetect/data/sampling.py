@@ -1,0 +1,22 @@
+"""Choosing rows: random samples and folds."""
+
+import numpy as np
+
+from ..errors import InputError
+
+
+def sample(labels: np.ndarray, limit: int | None, human_share: float | None, seed: int) -> np.ndarray:
+    """Row numbers, ascending. A smaller sample is part of a larger one."""
+    order = np.random.default_rng(seed).permutation(len(labels))
+    if human_share:
+        is_human = labels[order] == 0
+        if not is_human.any():
+            raise InputError("--human_share needs human rows, and there are none")
+        order = order[is_human | (np.cumsum(~is_human) <= round(is_human.sum() * (1 - human_share) / human_share))]
+    return np.sort(order[:limit])
+
+
+def fold_numbers(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. Every class is dealt round the folds, however few rows it has."""
+    shuffled = np.random.default_rng(seed).permutation(len(labels))
+    return np.lexsort((shuffled, labels)).argsort() % folds
