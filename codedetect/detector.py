@@ -45,7 +45,7 @@ class Detector:
         """
         if precision not in (None, "auto", *DTYPES):
             raise InputError(f"precision must be auto or one of {', '.join(DTYPES)}, not {precision!r}")
-        name = str(Path(name).expanduser())
+        name = Path(name).expanduser().as_posix()
         where = {"revision": revision, "local_files_only": is_local_model(name, "--model", revision)}
         try:
             stored, _ = CodeDetectConfig.get_config_dict(name, **where)

@@ -1,6 +1,7 @@
 """The label sets of SemEval-2026 Task 13."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 OFFICIAL_DATA = "DaniilOr/SemEval-2026-Task13"
@@ -20,8 +21,9 @@ class Task:
 
     def parse_label(self, cell: str) -> int | None:
         """Read a label given as a number (`1`, `1.0`) or a name. None if the task has no such label."""
-        if number := re.fullmatch(r"\s*([0-9]{1,9})(?:[.,]0{1,2})?\s*", cell):
-            return int(number[1]) if int(number[1]) < len(self.labels) else None
+        with suppress(ValueError):
+            number = float(cell)
+            return int(number) if number in range(len(self.labels)) else None
         name = _letters(cell)
         return {_letters(label): index for index, label in enumerate(self.labels)}.get(_ALIASES.get(name, name))
 

@@ -75,12 +75,12 @@ def train(*args):
 def make_trainer(*args):
     from transformers import set_seed
 
-    from codedetect.training import backbone, run
+    from codedetect.training import assembly, backbone
 
     parsed = parse(*args)
-    splits = run.load_splits(parsed)
+    splits = assembly.load_splits(parsed)
     set_seed(0)
-    return run.make_trainer(parsed, splits, *backbone.build(parsed))
+    return assembly.make_trainer(parsed, splits, *backbone.build(parsed))
 
 
 def python(*args, env=None, check=True, cwd=None):

@@ -13,7 +13,7 @@ from codedetect import Detector
 from codedetect.cli import main
 from codedetect.errors import InputError
 from codedetect.recipes import RECIPES
-from codedetect.training import preparing, run
+from codedetect.training import assembly, preparing, run
 from codedetect.training.arguments import parse_run
 
 
@@ -158,7 +158,7 @@ def test_frozen_features_are_cached_by_all_that_affects_them(backbone, steady_ba
 def test_training_on_cached_features_equals_running_the_encoder(backbone, data, tmp_path, monkeypatch):
     extra = "--recipe multiview --trainable_layers 0 --token_dropout 0 --learning_rate 1e-2"
     train(backbone, data, tmp_path / "cached", extra)
-    monkeypatch.setattr(run, "cache_features", lambda tokens, model: tokens)
+    monkeypatch.setattr(assembly, "cache_features", lambda tokens, model: tokens)
     train(backbone, data, tmp_path / "direct", extra)
     torch.testing.assert_close(weights(tmp_path / "cached"), weights(tmp_path / "direct"), atol=1e-4, rtol=0)
 

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from helpers import make_rows, write_parquet
 
+from codedetect.data.arguments import DataArguments
 from codedetect.data.layouts import find_files
 from codedetect.data.sampling import fold_numbers, sample
-from codedetect.data.splits import DataArguments, find_sources, load_split
+from codedetect.data.sources import find_sources
+from codedetect.data.splits import load_split
 from codedetect.errors import InputError
 from codedetect.tasks import TASKS
 
@@ -66,7 +68,7 @@ def test_subtask_b_labels(tmp_path):
 
 
 def test_label_names_and_blanks(tmp_path):
-    rows = [{"code": "x", "label": label} for label in (" Human", "MACHINE", "AI", "1.0", "0")]
+    rows = [{"code": "x", "label": label} for label in (" Human", "MACHINE", "AI", "1.0", "0.000e+00")]
     assert labels_of(tmp_path, rows) == [0, 1, 1, 1, 0]
     assert labels_of(tmp_path, [{"code": "x", "label": ""}], split="test") == [-1]
     for split in ("train", "test"):

@@ -51,6 +51,11 @@ def test_files_as_people_save_them(tmp_path, name, content):
     assert read(tmp_path, name, content) == ROWS
 
 
+def test_a_space_after_each_separator_is_not_part_of_the_snippet(tmp_path):
+    assert [row["code"] for row in read(tmp_path, "a.csv", 'id, "code"\n1, "  a, b"\n2, c\n')] == ["  a, b", "c"]
+    assert [row["code"] for row in read(tmp_path, "a.csv", "id,code\n1, a\n")] == [" a"]
+
+
 def test_other_column_names(tmp_path):
     chosen = {"id": "row", "code": "source text", "label": "y"}
     assert read(tmp_path, "a.csv", delimited(("Row", "Source_Text", "y")), chosen) == ROWS

@@ -13,8 +13,8 @@ from transformers import AutoTokenizer, Trainer, TrainerCallback, TrainingArgume
 from ..models.precision import DTYPES
 from ..training import backbone
 from ..training.arguments import Run
+from ..training.assembly import load_splits
 from ..training.losses import symmetric_kl
-from ..training.run import load_splits
 
 
 class PlainModel(nn.Module):

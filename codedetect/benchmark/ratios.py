@@ -14,7 +14,7 @@ import numpy as np
 
 from ..recipes import RECIPES
 from ..training.arguments import parse_run
-from ..training.run import load_splits
+from ..training.assembly import load_splits
 from . import ours, plain
 
 Case = Callable[..., dict[str, float]]
@@ -49,6 +49,7 @@ def measure_ratios(
             **rates,
             "ceiling_gflops": ceiling / 1e9,
             "ceiling_share": share,
+            "gigabytes": measured.get("gigabytes"),
         }
 
     for recipe in (name for name in only if name in RECIPES):

@@ -20,8 +20,8 @@ from ..cli import main
 from ..runtime import tune_process
 from ..training import backbone
 from ..training.arguments import parse_run
+from ..training.assembly import load_splits, make_trainer
 from ..training.preparing import tokenize
-from ..training.run import load_splits, make_trainer
 
 
 @contextmanager

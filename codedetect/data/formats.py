@@ -55,19 +55,34 @@ class Delimited:
                 if line.count('"') % 2 and candidates:
                     break  # a cell of several lines starts here, and nothing inside it is a header
                 for separator in "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|":
-                    candidates.append((next(csv.reader([line[:_MAX_HEADER]], delimiter=separator)), separator, number))
+                    candidates.append(
+                        (
+                            next(csv.reader([line[:_MAX_HEADER]], delimiter=separator, skipinitialspace=True)),
+                            separator,
+                            number,
+                        )
+                    )
         if not candidates:
             raise InputError(f"{path} is empty")
         best = max(candidates, key=lambda candidate: score(candidate[0]))
         if not score(best[0]):  # then show the user the likeliest header
             best = max(candidates[:4], key=lambda candidate: len(candidate[0]))
         self.header, self.separator, self.header_line = best
+        # A space after every separator is layout. Otherwise a leading space belongs to the snippet.
+        with _open(path) as file:
+            lines = islice(filter(str.strip, islice(file, self.header_line - 1, None)), 2)
+            self.is_spaced = all(line.partition(self.separator)[2].startswith(" ") for line in lines)
 
     def cells(self, names: list[str]) -> Cells:
         places = [self.header.index(name) for name in names]
         width = max(place for place, name in enumerate(self.header) if name.strip()) + 1
         with _open(self.path) as file:
-            reader = csv.reader(islice(file, self.header_line, None), delimiter=self.separator, strict=True)
+            reader = csv.reader(
+                islice(file, self.header_line, None),
+                delimiter=self.separator,
+                skipinitialspace=self.is_spaced,
+                strict=True,
+            )
             line = self.header_line + 1
             try:
                 for row in reader:

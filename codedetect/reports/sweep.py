@@ -9,8 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..data.arguments import DataArguments
 from ..data.layouts import find_files
-from ..data.splits import DataArguments, Source, find_sources, load_split
+from ..data.sources import Source, find_sources
+from ..data.splits import load_split
 from ..data.tables import Table
 from ..errors import InputError
 from ..files import file_fingerprint, fingerprint, read_json

@@ -9,7 +9,7 @@ from typing import Any, Literal, NoReturn
 import torch
 from transformers import HfArgumentParser, TrainingArguments
 
-from ..data.splits import DataArguments, option
+from ..data.arguments import DataArguments, option
 from ..errors import InputError, first_line
 from ..models.precision import resolve_precision
 from ..recipes import CODEBERT, DEFAULT_RECIPES, NO_BACKBONE, RECIPES, is_operational

@@ -95,7 +95,8 @@ class ObjectiveTrainer(Trainer):
             temperature = self.args.contrastive_temperature
             terms.append(supervised_contrastive(outputs.features[:, 0], labels, temperature).sum() / rows)
         if self.scorers:
-            terms.append(sum(scorer.weight.square().sum() for scorer in self.scorers) / 2 * len(labels) / rows)
+            squares = torch.stack([scorer.weight.square().sum() for scorer in self.scorers]).sum()
+            terms.append(squares / 2 * len(labels) / rows)
         loss = sum(factor * term for factor, term in zip(self.factors.values(), terms, strict=True))
 
         self._terms += torch.stack(terms).detach()

@@ -14,9 +14,9 @@ from ..inference import embeddings, shared
 from ..runtime import tune_process
 from . import backbone
 from .arguments import Run, parse_run
+from .assembly import load_splits
 from .preparing import tokenize
 from .results import FORMAT
-from .run import load_splits
 
 PER_CLASS = {"a": 2000, "b": 500, "c": 500}
 

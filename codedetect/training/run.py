@@ -1,104 +1,33 @@
 """One run, from data to a checkpoint, a submission and `results.json`."""
 
-import copy
 import json
-import math
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import datasets
-import numpy as np
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 from safetensors.torch import load_file
-from transformers import EarlyStoppingCallback, set_seed
+from transformers import set_seed
 
-from ..data.splits import Source, Split, find_sources, load_split
+from ..data.splits import Split
 from ..data.submission import SubmissionWriter
 from ..detector import Detector
 from ..display import print_metrics
 from ..errors import InputError
 from ..hub.push import prepare_repository, push
-from ..hub.reach import is_local_model
 from ..inference import probabilities
-from ..models import CodeDetectModel, CodeDetectTokenizer
 from ..predicting import write_submission
 from . import backbone
 from .arguments import Run
+from .assembly import load_splits, make_trainer, prepare_for_evaluation
 from .checkpoints import MARKER, last_whole_checkpoint
 from .lora import add_adapters
 from .output import RunFolder
-from .preparing import Prepared, cache_features, tokenize
 from .results import FORMAT, describe_data, describe_machine, describe_split
-from .statistics import fit_surface, row_weights
 from .trainer import DetectionTrainer
-
-
-def _find_inputs(run: Run) -> dict[str, Source]:
-    """Fails within seconds, with every flag to pass, if the backbone or the data is out of reach."""
-    problems = []
-    try:
-        is_local_model(run.model.model_name_or_path, backbone.FLAG)
-    except InputError as error:
-        problems.append(str(error))
-    try:
-        sources = find_sources(run.task, run.data, download=not problems)
-    except InputError as error:
-        problems.insert(0, str(error))
-    if problems:
-        raise InputError("; and ".join(problems))
-    if "validation" not in sources and run.training.eval_strategy != "no":
-        raise InputError("evaluating during training needs a validation split: pass --validation_file")
-    return sources
-
-
-def load_splits(run: Run) -> dict[str, Split]:
-    with PartialState().local_main_process_first():
-        sources = _find_inputs(run)
-        splits = {name: load_split(name, source, run.task, run.data) for name, source in sources.items()}
-    if "test" in splits and not splits["test"].is_labelled:
-        splits.setdefault("submission", splits.pop("test"))
-    if "test" in splits and run.training.score_stripped:
-        splits["test_stripped"] = splits["test"].stripped()
-    return splits
-
-
-def _prepare(split: Split, model: CodeDetectModel, tokenizer: CodeDetectTokenizer) -> Prepared:
-    """For evaluation."""
-    tokens = tokenize(split, tokenizer, tokenizer.encoding.prediction_views)
-    return cache_features(tokens, model) if model.config.trainable_layers == 0 else tokens
-
-
-def make_trainer(
-    run: Run, splits: dict[str, Split], model: CodeDetectModel, tokenizer: CodeDetectTokenizer
-) -> DetectionTrainer:
-    args = copy.copy(run.training)
-    args.push_to_hub = False  # the Trainer would upload the whole folder
-    model.to(args.device)
-    train = tokenize(splits["train"], tokenizer, args.views)
-    start = time.perf_counter()
-    if model.config.trainable_layers == 0 and not args.token_dropout:
-        train = cache_features(train, model)
-    encoder_seconds = time.perf_counter() - start
-    train.weights = row_weights(splits["train"], args.strata).astype(np.float32)
-    fit_surface(model, train)
-    steps_per_epoch = math.ceil(
-        len(train) / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
-    )
-    if args.num_train_epochs * steps_per_epoch < args.min_steps:
-        args.num_train_epochs = math.ceil(args.min_steps / steps_per_epoch)
-    trainer = DetectionTrainer(
-        model=model,
-        args=args,
-        processing_class=tokenizer,
-        train_dataset=train,
-        eval_dataset=_prepare(splits["validation"], model, tokenizer) if "validation" in splits else None,
-        callbacks=[EarlyStoppingCallback(args.early_stopping_patience)] if args.early_stopping_patience else [],
-    )
-    trainer.seconds = encoder_seconds  # the frozen encoder's pass is part of training's cost
-    return trainer
 
 
 def _checkpoint_to_resume(run: Run, folder: RunFolder) -> str | None:
@@ -150,7 +79,7 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
     for name in (name for name in ("validation", "test", "test_stripped") if name in splits):
         split = splits[name]
         logits = trainer.view_logits(
-            trainer.eval_dataset if name == "validation" else _prepare(split, model, tokenizer)
+            trainer.eval_dataset if name == "validation" else prepare_for_evaluation(split, model, tokenizer)
         )
         scores[name] = describe_split(trainer, split, logits, run.task.labels, seen)
         if trainer.is_world_process_zero():

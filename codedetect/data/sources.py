@@ -1,0 +1,87 @@
+"""Finding a run's data, in files or on the Hub."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+import datasets
+from datasets import Dataset
+
+from ..errors import InputError, first_line
+from ..files import file_fingerprint
+from ..hub.reach import why_unreachable
+from ..tasks import OFFICIAL_DATA, Task
+from .arguments import DataArguments
+from .layouts import find_files
+from .tables import Record, Table, find_columns
+
+
+@dataclass
+class Source:
+    """Rows not yet read."""
+
+    name: str  # a file's name or a Hub ID, never a path
+    fingerprint: str
+    id_header: str
+    records: Iterable[Record]
+
+
+def find_sources(task: Task, args: DataArguments, download: bool = True) -> dict[str, Source]:
+    """With `download` off, a Hub data set that can be reached gives no sources: only failures are of interest."""
+    given = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
+    folder = args.data if args.data and Path(args.data).expanduser().is_dir() else None
+    sources = {}
+    if not folder and (args.data or not any(given.values())):
+        name = args.data or OFFICIAL_DATA
+        if Path(name).is_file():
+            raise InputError(f"--data takes a folder, and {name} is a file: pass it with --train_file")
+        reason = why_unreachable(name, "dataset")
+        if not reason and not download:
+            return {}
+        sources = _hub_sources(name, reason, task, args)
+    for split, path in find_files(task.name, folder, given).items():
+        table = Table(path, args.columns, _required(split, args))
+        sources[split] = Source(path.name, file_fingerprint(path), table.id_header, table)
+    if "train" not in sources:
+        raise InputError(f"no training file{f' in {args.data}' if args.data else ''}: pass --train_file")
+    return sources | ({"validation": sources["train"]} if args.holds_out else {})
+
+
+def _required(split: str, args: DataArguments) -> list[str]:
+    if split in ("train", "validation"):
+        return ["code", "generator" if args.labels_from == "generator" else "label"]
+    return ["code", "id"] if args.id_column else ["code"]
+
+
+def _hub_sources(name: str, reason: str | None, task: Task, args: DataArguments) -> dict[str, Source]:
+    try:
+        with ExitStack() as offline:
+            if reason:  # an earlier download may still be in the cache; without this, `datasets` retries for minutes
+                offline.enter_context(patch("datasets.config.HF_HUB_OFFLINE", True))
+                offline.enter_context(patch("huggingface_hub.constants.HF_HUB_OFFLINE", True))
+            by_subtask = name == OFFICIAL_DATA or (
+                not reason and task.name.upper() in datasets.get_dataset_config_names(name)
+            )
+            loaded = datasets.load_dataset(name, task.name.upper() if by_subtask else None)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"the data set {name} cannot be loaded ({reason or first_line(error)}): "
+            "pass a local folder with --data, or a file with --train_file"
+        ) from None
+
+    def records(rows: Dataset, columns: dict[str, str]) -> Iterator[Record]:
+        for number, row in enumerate(rows):
+            cells = {role: "" if row[column] is None else str(row[column]) for role, column in columns.items()}
+            yield {"id": str(number)} | cells
+
+    sources = {}
+    for split in loaded.keys() & {"train", "validation", "test"}:
+        rows = loaded[split]
+        try:
+            columns = find_columns(rows.column_names, args.columns, _required(split, args))
+        except InputError as error:
+            raise InputError(f"{name} {error}") from None
+        sources[split] = Source(name, rows._fingerprint, columns.get("id", "id"), records(rows, columns))
+    return sources
