@@ -60,9 +60,9 @@ _SURFACE = {
     "trainable_layers": 0,
     "head_learning_rate": 1e-3,
     "learning_rate": 2e-5,
-    "per_device_train_batch_size": 128,
+    "per_device_train_batch_size": 256,
     "num_train_epochs": 2,
-    "min_steps": 1000,
+    "min_steps": 500,
 }
 ROBUST_STYLE = ("edges", "blanks", "indentation", "spacing", "comments", "wording", "completeness")
 _ROBUST = {
@@ -82,7 +82,7 @@ RECIPES = {
     "unweighted": Recipe("b", _UCSC_B),
     "weighted": Recipe("b", _UCSC_B | {"class_weights": "balanced"}),
     "robust": Recipe("a", _SURFACE | _ROBUST),
-    "longtail": Recipe("b", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "sqrt", "surface_l2": 3e-5}),
+    "longtail": Recipe("b", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "sqrt"}),
     "windows": Recipe("c", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "balanced", "surface_l2": 3e-4}),
 }
 DEFAULT_RECIPES = {"a": "multiview", "b": "weighted", "c": "windows"}

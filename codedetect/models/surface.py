@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .grouping import to_device
+from .grouping import starts_of, to_device
 
 BUCKETS = 1 << 18
 _PRIME, _BASE = 2_147_483_647, 1_000_003  # products stay within int64
 _STYLE_SCALE = 0.1  # gives a row's hundred or so standardised measures about the length of its n-gram vector
 _CLIP = 4.0
+_END_TOKENS, _END_LENGTH, _PLACE_MARK = 5, 0.5, 1_000_033
 
 
 def count_ngrams(tokens: Tensor, sizes: Sequence[int], order: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -45,7 +46,10 @@ class StyleScorer(nn.Module):
 
 
 class NgramScorer(nn.Module):
-    """Sublinear tf-idf, of unit length, over hashed n-grams."""
+    """Sublinear tf-idf over hashed n-grams: a vector of length 1 for the row, and a shorter one for its two ends.
+
+    How a snippet opens and closes says much about its generator, and would be lost among the other n-grams.
+    """
 
     idf: Tensor
 
@@ -56,9 +60,23 @@ class NgramScorer(nn.Module):
         self.bias = nn.Parameter(torch.zeros(classes))
         self.register_buffer("idf", torch.ones(BUCKETS))
 
+    def counts(self, tokens: Tensor, sizes: Sequence[int]) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """`count_ngrams` of the whole rows, and of their ends, where each token is marked with its place."""
+        starts, steps = starts_of(sizes)[:, None], np.minimum(np.arange(_END_TOKENS), np.array(sizes)[:, None] - 1)
+        places = np.hstack([starts + steps, starts + np.array(sizes)[:, None] - 1 - steps])
+        marks = (1 + torch.arange(2 * _END_TOKENS, device=tokens.device)) * _PLACE_MARK
+        ends = tokens[to_device(places, tokens.device)] + marks
+        return [
+            count_ngrams(tokens, sizes, self.order),
+            count_ngrams(ends.flatten(), [len(marks)] * len(sizes), self.order),
+        ]
+
     def forward(self, tokens: Tensor, sizes: Sequence[int]) -> Tensor:
-        rows, buckets, counts = count_ngrams(tokens, sizes, self.order)
-        values = (1 + counts.log()) * self.idf[buckets]
-        norms = values.new_zeros(len(sizes)).index_add_(0, rows, values.square()).sqrt().clamp(min=1e-12)
-        terms = self.weight.index_select(0, buckets) * (values / norms[rows])[:, None]
+        weighted = []
+        for (rows, buckets, counts), length in zip(self.counts(tokens, sizes), (1, _END_LENGTH), strict=True):
+            values = (1 + counts.log()) * self.idf[buckets]
+            norms = values.new_zeros(len(sizes)).index_add_(0, rows, values.square()).sqrt().clamp(min=1e-12)
+            weighted.append((rows, buckets, length * values / norms[rows]))
+        rows, buckets, values = map(torch.cat, zip(*weighted, strict=True))
+        terms = self.weight.index_select(0, buckets) * values[:, None]
         return self.bias.expand(len(sizes), -1).index_add(0, rows, terms)

@@ -8,7 +8,7 @@ import torch
 from ..data.splits import Split
 from ..inference import model_inputs
 from ..models import CodeDetectModel
-from ..models.surface import BUCKETS, count_ngrams
+from ..models.surface import BUCKETS
 from .preparing import Prepared
 
 _SAMPLE = 100_000  # rows are enough for means and document frequencies
@@ -27,10 +27,8 @@ def fit_surface(model: CodeDetectModel, train: Prepared) -> None:
         if model.style is not None:
             styles.append(inputs["style"])
         if model.ngrams is not None:
-            _, buckets, _ = count_ngrams(
-                *model.original_tokens(inputs["input_ids"], inputs["lengths"]), model.ngrams.order
-            )
-            frequencies += buckets.bincount(minlength=BUCKETS)
+            for _, buckets, _ in model.ngrams.counts(*model.original_tokens(inputs["input_ids"], inputs["lengths"])):
+                frequencies += buckets.bincount(minlength=BUCKETS)
     if model.style is not None:
         deviation, mean = torch.std_mean(torch.cat(styles), 0, correction=0)
         model.style.mean.copy_(mean)
