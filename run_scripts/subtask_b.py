@@ -1,4 +1,4 @@
-"""Subtask B: human, or which of ten LLM families. Recipes: weighted (the default), unweighted.
+"""Subtask B: human, or which of ten LLM families. Recipes: weighted (the default), unweighted, longtail.
 
 accelerate launch run_scripts/subtask_b.py --data FOLDER --output_dir OUT
 """

@@ -36,6 +36,8 @@ def first_gradients(trainer):
 
 
 def in_two_processes(backbone, data, output, checkpoint):
+    test_file = data / "Task_A" / "test.parquet"
+    main(["predict", str(test_file), "--model", str(checkpoint), "-o", str(output / "two.csv"), "--probabilities"])
     for name, loss in (LOSSES | {"ours": OUR_LOSS}).items():
         cut = "--per_device_train_batch_size 4 --gradient_accumulation_steps 2 --max_step_tokens 150"
         trainer = make_trainer(backbone, data, output / "step", f"{loss} {ONE_STEP} {cut}")
@@ -44,8 +46,6 @@ def in_two_processes(backbone, data, output, checkpoint):
         if trainer.is_world_process_zero():
             torch.save(gradients, output / f"{name}.pt")
             (output / f"{name}.json").write_text(json.dumps(trainer.state.log_history[0]))
-    test_file = data / "Task_A" / "test.parquet"
-    main(["predict", str(test_file), "--model", str(checkpoint), "-o", str(output / "two.csv"), "--probabilities"])
     train(backbone, data, output / "frozen", "--recipe frozen --save_minutes 0")
 
 

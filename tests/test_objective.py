@@ -91,7 +91,8 @@ def plain_step(trainer):
 @pytest.fixture(scope="module")
 def two_processes(tmp_path_factory, steady_backbone, data, trained):
     output = tmp_path_factory.mktemp("two")
-    python(ROOT / "tests" / "gradients.py", steady_backbone, data, output, trained)
+    done = python(ROOT / "tests" / "gradients.py", steady_backbone, data, output, trained)
+    assert done.stdout.count("Wrote 25 predictions") == 1
     return output
 
 

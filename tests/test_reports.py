@@ -86,6 +86,15 @@ def test_a_dry_run_needs_no_data_and_writes_nothing(tmp_path, capsys):
         command.main(["--only", "table_99"])
 
 
+def test_the_papers_data_is_enough_for_a_sweep(backbone, tmp_path, capsys):
+    for task in "ab":
+        (tmp_path / f"task_{task}").mkdir()
+        write_parquet(tmp_path / f"task_{task}" / "train.parquet", [{"code": "x", "label": n % 2} for n in range(9)])
+    command.main(["--dry_run", "--data", str(tmp_path), "--model_name_or_path", str(backbone)])
+    printed = capsys.readouterr().out
+    assert "longtail" in printed and "windows" not in printed and "Before they can" not in printed
+
+
 def test_a_run_is_launched_through_accelerate_once(backbone, data, tmp_path, monkeypatch):
     flags = f"--scale small --only ucsc_table_2 --data {data} --model_name_or_path {backbone} --output_dir {tmp_path}"
     command.main(flags.split())

@@ -118,6 +118,14 @@ def test_a_run_stopped_in_evaluation_does_not_train_again(backbone, data, tmp_pa
     assert train(backbone, data, tmp_path / "cut")["splits"] == whole["splits"]
 
 
+def test_a_run_stopped_after_its_last_checkpoint_takes_no_further_step(backbone, data, tmp_path, monkeypatch):
+    extra = "--max_steps 4 --save_steps 4"
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(run.RunFolder, "mark_trained", lambda *_: 1 / 0)
+        train(backbone, data, tmp_path, extra)
+    assert train(backbone, data, tmp_path, extra)["train"]["samples"] == 4 * 16
+
+
 def test_nothing_is_overwritten_silently(backbone, data, tmp_path):
     (tmp_path / "config.json").write_text("mine")
     (tmp_path / "notes.txt").write_text("mine")

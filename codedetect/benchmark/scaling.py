@@ -27,18 +27,19 @@ from ..training.preparing import tokenize
 @contextmanager
 def _stage(name: str, rows: int, entries: list[dict[str, Any]]) -> Iterator[None]:
     """Memory is the peak of what the process itself holds, without the pages of files that the system may drop."""
-    process, done, peaks = psutil.Process(), threading.Event(), [0]
+    process, done, peaks = psutil.Process(), threading.Event(), list[int]()
 
     def watch() -> None:
-        while not done.wait(0.2):
+        while not peaks or not done.wait(0.2):
             memory = process.memory_info()
             peaks.append(memory.rss - getattr(memory, "shared", 0))
 
-    threading.Thread(target=watch, daemon=True).start()
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
     start = time.perf_counter()
     with redirect_stdout(sys.stderr):
         yield
     done.set()
+    watcher.join()
     entries.append({"stage": name, "rows": rows, "seconds": time.perf_counter() - start, "gigabytes": max(peaks) / 1e9})
 
 

@@ -90,8 +90,10 @@ def main(argv: Sequence[str]) -> None:
 
     datasets.disable_progress_bars()
     jobs = plan(args.scale, _training_flags(words), list(dict.fromkeys(args.seeds)), args.output_dir)
-    # The papers did not enter Subtask C, so its data is needed only if its table is asked for.
-    optional = [job for job in jobs if job.problem and EXPERIMENTS[job.experiment].task == "c" and not args.only]
+    # The papers need neither Subtask C's data nor a language to hold out, so their lack fails only a table asked for.
+    optional = [
+        job for job in jobs if job.problem and job.flags.keys() & {"fold", "hold_out_language"} and not args.only
+    ]
     chosen = [job for job in jobs if job.experiment in wanted and job not in optional]
     if args.dry_run:
         return _list_jobs(chosen)

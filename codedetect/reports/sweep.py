@@ -98,16 +98,19 @@ def plan(scale: str, user: dict[str, Any], seeds: Sequence[int], output: Path) -
         data = {split: source.fingerprint for split, source in sources.items()}
         for name, experiment in ((name, e) for name, e in EXPERIMENTS.items() if e.task == task):
             flags = flags_of(experiment, scale, own)
-            rows = (
-                len(load_split("train", sources["train"], TASKS[task], _data_arguments(flags)).rows)
-                if sources
-                else None
-            )
+            rows, obstacle = None, problem
+            try:
+                if sources:
+                    rows = len(load_split("train", sources["train"], TASKS[task], _data_arguments(flags)).rows)
+                if sources and "hold_out_language" in flags:
+                    load_split("validation", sources["train"], TASKS[task], _data_arguments(flags))
+            except InputError as error:
+                obstacle = str(error)
             settings = {flag: str(value) for flag, value in flags.items() if not is_operational(flag)}
             key = fingerprint(settings, data, _backbone_identity(flags["model_name_or_path"]))[:8]
             for seed in [42] if experiment.is_projection else seeds:
                 folder = output / "runs" / f"{name}-seed{seed}-{key}"
-                jobs.append(Job(name, flags | {"seed": seed}, folder, rows, problem))
+                jobs.append(Job(name, flags | {"seed": seed}, folder, rows, obstacle))
     return jobs
 
 

@@ -38,6 +38,10 @@ class CheckpointTrainer(Trainer):
         """What a checkpoint's marker holds. Called on every process."""
         return {}
 
+    def _run_epoch(self, **kwargs: Any) -> None:
+        if self.state.global_step < self.state.max_steps:  # resumed at its last step, the Trainer would take one more
+            super()._run_epoch(**kwargs)
+
     def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
         due = torch.tensor(float(time.monotonic() - self._saved_at > 60 * self.args.save_minutes))
         if self.args.world_size > 1:  # clocks differ, and all must save together

@@ -1,0 +1,40 @@
+"""What users have stored must open in every later release. Never regenerate a folder under `stored/`: add one."""
+
+import json
+
+import pytest
+import torch
+from helpers import ROOT
+
+from codedetect import Detector
+from codedetect.hub.card import model_card
+from codedetect.models.surface import NgramScorer
+from codedetect.reports.report import measured
+
+FORMAT_1 = ROOT / "tests" / "stored" / "format_1"
+
+
+def test_a_format_1_checkpoint_predicts_as_it_did():
+    """It has an encoder, a prefix, three views and every style measure."""
+    recorded = json.loads((FORMAT_1 / "predictions.json").read_text(encoding="utf-8"))
+    predicted = Detector.from_pretrained(FORMAT_1).predict_proba(list(recorded))[:, 1]
+    assert predicted == pytest.approx(list(recorded.values()), abs=1e-5)
+
+
+def test_format_1_results_still_make_tables_and_cards():
+    results = json.loads((FORMAT_1 / "results.json").read_text(encoding="utf-8"))
+    score = results["splits"]["validation"]["macro_f1"]
+    assert measured([results], "validation").value == pytest.approx(score)
+    assert f"{score:.3f}" in model_card(FORMAT_1, "me/model")
+
+
+def test_ngrams_keep_their_buckets():
+    def bucket(*tokens):
+        value = 0
+        for token in tokens:
+            value = (value + token + 1) * 1_000_003 % 2_147_483_647
+        return value % 2**18
+
+    (_, whole, _), (_, ends, _) = NgramScorer(2, 2).counts(torch.tensor([7, 50_000]), [2])
+    assert set(whole.tolist()) == {bucket(7), bucket(50_000), bucket(7, 50_000)}
+    assert {bucket(7 + 1_000_033), bucket(50_000 + 6 * 1_000_033)} <= set(ends.tolist())
