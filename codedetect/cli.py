@@ -52,13 +52,14 @@ def _predict(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output} is the input file: choose another with -o")
     total = sum(1 for _ in table.records("id", "code"))  # a bad row stops the job now, and not hours into it
 
+    import torch
     from accelerate import PartialState
 
     from .detector import Detector
     from .predicting import write_submission
     from .runtime import tune_process
 
-    state = PartialState()
+    state = PartialState(cpu=not torch.accelerator.is_available())  # or CPU processes would not join up
     tune_process()
     detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
     job = fingerprint(file_fingerprint(table.path), columns)
