@@ -73,7 +73,8 @@ def _predict(args: argparse.Namespace) -> None:
         args.probabilities,
         args.class_mix,
     )
-    state.print(f"Wrote {total:,} predictions to {args.output}")
+    if state.is_main_process:
+        print(f"Wrote {total:,} predictions to {args.output}")
 
 
 def _score(args: argparse.Namespace) -> None:
