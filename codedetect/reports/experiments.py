@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from ..recipes import RECIPES, ROBUST_STYLE, UNIXCODER
+from ..recipes import NO_BACKBONE, RECIPES, ROBUST_STYLE, UNIXCODER
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,7 @@ _SMALL: dict[str, dict[str, Any]] = {
 }
 # A hundred steps at the papers' rates barely move a model. One factor for all keeps the comparisons as they were.
 _SMALL_RATE_FACTOR = 5
+_ABSENT = {"encoder_layers": 0, "model_name_or_path": NO_BACKBONE}
 
 
 def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[str, Any]:
@@ -122,10 +123,8 @@ def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[s
     if scale == "small":
         flags |= {name: flags[name] * _SMALL_RATE_FACTOR for name in flags if name.endswith("learning_rate")}
         flags |= _SMALL[experiment.task] | experiment.small
-    # A recipe without an encoder does not gain one from flags that are meant to shrink the papers' runs.
-    ignored = ["encoder_layers"] * (flags.get("encoder_layers") == 0) + ["model_name_or_path"] * (
-        experiment.recipe == "robust"
-    )
-    flags |= {name: value for name, value in user.items() if name not in ignored} | experiment.changes
+    # A recipe without an encoder or a backbone does not gain one from flags that are meant for the papers' runs.
+    absent = {name: value for name, value in _ABSENT.items() if flags.get(name) == value}
+    flags |= user | absent | experiment.changes
     flags["max_length"] = max(8, int(flags.get("max_length", 512)) // experiment.length_divisor)
     return {name: value for name, value in flags.items() if value is not None}

@@ -15,7 +15,7 @@ _HEADS = {"mlp": "3 linear, ReLU", "residual": "residual + 4 linear, LayerNorm, 
 
 
 def settings(results: Results) -> Table:
-    rows = [[*row, "published only", "published only"] for row in PAPER["settings"]["rows"]]
+    rows = [[*row, "no domain column", "no domain column"] for row in PAPER["settings"]["rows"]]
     for name, code in (("Seen", "s"), ("Unseen", "u")):
         scores = [inline(combine([Term(results[system], "test", languages=code)])) for system in SYSTEMS]
         rows.append([f"{name} languages (ours)", "in training" if code == "s" else "not in training", "all", *scores])

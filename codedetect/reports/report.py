@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
+from ..recipes import NO_BACKBONE
 from .estimates import STATISTICS, Estimate, Runs, Term, auc, combine
 
 PUBLISHED = json.loads(files(__package__).joinpath("published.json").read_text(encoding="utf-8"))
@@ -62,7 +63,7 @@ def _setting(run: dict[str, Any]) -> str:
     text = f"{run['backbone']['name']}, {run['backbone']['layers']} layers"
     if not run["backbone"]["layers"]:
         text = "no encoder" + (
-            f", the tokenizer of {run['backbone']['name']}" if run["backbone"]["name"] != "none" else ""
+            f", the tokenizer of {run['backbone']['name']}" if run["backbone"]["name"] != NO_BACKBONE else ""
         )
     if "projection" in run:
         return f"{text}, {len(run['projection']['classes']):,} validation rows"
