@@ -63,7 +63,7 @@ def test_subtask_b_labels(tmp_path):
     assert labels_of(tmp_path, rows, "b") == labels_of(tmp_path, rows, "b", labels_from="generator") == truth
     with pytest.raises(InputError, match=r"unknown label.*Subtask A takes 0 to 1"):
         labels_of(tmp_path, rows, "a")
-    with pytest.raises(InputError, match=r"Qwen2\.5 has label 1"):
+    with pytest.raises(InputError, match=r"label 1 for Qwen"):
         labels_of(tmp_path, [row | {"label": min(row["label"], 1)} for row in rows], "b")
 
 

@@ -51,7 +51,7 @@ class LabelReader:
             self.unknown[label.strip()] += 1
             return UNLABELLED
         if self.source == "checked" and value not in allowed:
-            self.contradictions[f"{generator} has label {value}"] += 1
+            self.contradictions[f"label {value} for {generator}"] += 1
         return value
 
     def finish(self, name: str, may_be_unlabelled: bool) -> None:
