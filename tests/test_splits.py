@@ -81,6 +81,7 @@ def test_sampling():
     assert set(sample(labels, 50, None, 1)) < set(sample(labels, 100, None, 1))
     assert sample(labels, 50, None, 1).max() > 1000
     assert np.bincount(labels[sample(labels, None, 0.8, 1)]).tolist() == [1000, 250]
+    assert np.bincount(labels[sample(labels, 500, 0.8, 1)]).tolist() == [400, 100]
 
 
 def test_folds_share_out_every_class():

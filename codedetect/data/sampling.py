@@ -12,7 +12,11 @@ def sample(labels: np.ndarray, limit: int | None, human_share: float | None, see
         is_human = labels[order] == 0
         if not is_human.any():
             raise InputError("--human_share needs human rows, and there are none")
-        order = order[is_human | (np.cumsum(~is_human) <= round(is_human.sum() * (1 - human_share) / human_share))]
+        human = order[is_human]
+        machine = order[~is_human][: round(len(human) * (1 - human_share) / human_share)]
+        # Interleaved evenly, so that the share still holds after the limit.
+        places = np.concatenate([(np.arange(len(group)) + 0.5) / max(len(group), 1) for group in (human, machine)])
+        order = np.concatenate([human, machine])[places.argsort(kind="stable")]
     return np.sort(order[:limit])
 
 
