@@ -150,5 +150,5 @@ def test_precision_follows_the_hardware(monkeypatch):
     assert resolve_precision("auto", "cuda") == "fp16"  # a T4
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: True)
     assert resolve_precision("auto", "cuda") == "bf16"
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True}, raising=False)
     assert resolve_precision("auto", "cpu") == "float32"

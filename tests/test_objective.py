@@ -108,7 +108,7 @@ def test_every_way_to_cut_a_step_gives_the_plain_gradient(steady_backbone, data,
         "",
         "--per_device_train_batch_size 4 --gradient_accumulation_steps 4",
         "--max_step_tokens 100",
-        "--activation_checkpointing True",
+        "--gradient_checkpointing True",
     ):
         found.append((first_gradients(one := trainer(cut)), one.state.log_history[0]))
     for gradients, log in found:

@@ -3,16 +3,13 @@
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
-from transformers.configuration_utils import SubConfigSpec
 
 FORMAT_VERSION = 1
 
 
 class CodeDetectConfig(PreTrainedConfig):
     model_type = "codedetect"
-    sub_configs_defaults: ClassVar = {
-        "encoder_config": SubConfigSpec(config_class=AutoConfig, model_type="roberta", optional=True)
-    }
+    sub_configs: ClassVar = {"encoder_config": AutoConfig}
 
     encoder_config: Any = None  # None for a model of the surface alone
     format_version: int = FORMAT_VERSION
@@ -31,6 +28,8 @@ class CodeDetectConfig(PreTrainedConfig):
                 f"this checkpoint has format {self.format_version}, and this release reads up to {FORMAT_VERSION}: "
                 "upgrade codedetect"
             )
+        if isinstance(self.encoder_config, dict):
+            self.encoder_config = AutoConfig.for_model(**self.encoder_config)
         super().__post_init__(**kwargs)
         self.auto_map = {
             "AutoConfig": "configuration.CodeDetectConfig",

@@ -24,11 +24,15 @@ def encode(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -
     """`tokens` is [sum of lengths]; the result is [sequences, width]."""
     config = encoder.config
     is_roberta = config.model_type in ("roberta", "xlm-roberta") and not config.is_decoder
-    # The packed pass reads the layers' weights directly, so it would miss adapters and activation checkpointing.
-    is_plain = not hasattr(encoder, "peft_config") and not encoder.is_activation_checkpointing
-    if is_roberta and is_plain and pooling == "first":
+    if is_roberta and pooling == "first" and _has_plain_layers(encoder):
         return encode_packed(encoder, tokens, lengths, grouped=tokens.device.type != "cpu")
     return encode_padded(encoder, tokens, lengths, pooling)
+
+
+def _has_plain_layers(encoder: Any) -> bool:
+    """The packed pass reads the layers' weights directly, so it would miss adapters and activation checkpointing."""
+    is_checkpointed = any(layer.gradient_checkpointing for layer in encoder.encoder.layer)
+    return not is_checkpointed and not hasattr(encoder, "peft_config")
 
 
 def encode_padded(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -> Tensor:

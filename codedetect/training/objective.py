@@ -33,6 +33,8 @@ class ObjectiveTrainer(Trainer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        # transformers 5.15 to 5.17 ignore `loss_is_scaled_for_ga`, and would divide an accumulated loss again.
+        self.model_accepts_loss_kwargs = True
         classes, device = self.model.config.num_labels, self.args.device
         labels, args = self.train_dataset.labels, self.args
         counts = np.bincount(labels, minlength=classes)

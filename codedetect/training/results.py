@@ -68,7 +68,7 @@ def describe_split(
 
 def describe_machine(device: torch.device, processes: int, precision: str) -> dict[str, Any]:
     libraries = ("torch", "transformers", "accelerate", "datasets", "evaluate", "scikit-learn")
-    cpu = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name") or platform.machine()  # not in torch 2.10
     return {
         "versions": {"codedetect": __version__, "python": platform.python_version()}
         | {n: version(n) for n in libraries},
