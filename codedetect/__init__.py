@@ -7,7 +7,7 @@ from .registration import register_with_transformers
 if TYPE_CHECKING:
     from .detector import Detector
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Detector"]
 
 register_with_transformers()

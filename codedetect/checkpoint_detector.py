@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from .detector import Detector
+from .detector import Detector, refuse_reduced_precision
+from .devices import choose_device_type
 from .errors import InputError, examples, first_line
 from .hub.reach import is_local_model
 from .inference import probabilities, rows_per_chunk, view_logits, weights_fingerprint
 from .models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer
-from .models.precision import DTYPES, resolve_precision
 from .scan.reading import Reading
 from .scan.windows import read_in_windows
 
@@ -25,12 +25,12 @@ class CheckpointDetector(Detector):
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
         self.class_prior = model.config.class_prior
         self.rows_per_chunk = rows_per_chunk(model.device)
-        self.settings = tokenizer.encoding, resolve_precision(model.config.precision, model.device.type)
+        self.precision = model.precision
+        self.settings = tokenizer.encoding, self.precision
 
     @classmethod
     def load(cls, name: str, device: Any, precision: str | None, revision: str | None) -> Self:
-        if precision not in (None, "auto", *DTYPES):
-            raise InputError(f"precision must be auto or one of {', '.join(DTYPES)}, not {precision!r}")
+        device = choose_device_type() if device is None else device
         name = Path(name).expanduser().as_posix()
         where = {"revision": revision, "local_files_only": is_local_model(name, "--model", revision)}
         try:
@@ -51,7 +51,8 @@ class CheckpointDetector(Detector):
             tokenizer = CodeDetectTokenizer.from_pretrained(name, **where)
         except (OSError, ValueError, SafetensorError) as error:
             raise InputError(f"cannot load {name}: {first_line(error)}") from None
-        device = device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        if model.encoder is None:
+            refuse_reduced_precision(precision)
         return cls(model.to(device), tokenizer, Path(name) if Path(name).is_dir() else None)
 
     @cached_property

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from . import __version__
 from .errors import InputError
-from .tasks import TASKS
+from .tasks import SUBMISSION_HEADERS, TASKS
 
 
 def run_command(command: Callable[[], object]) -> None:
@@ -46,7 +46,7 @@ def _class_mix(text: str) -> dict[str, float]:
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from .data.submission import check_output
+    from .data.submission import check_output, submission_header
     from .data.tables import Table
     from .files import file_fingerprint, fingerprint
 
@@ -57,23 +57,27 @@ def _predict(args: argparse.Namespace) -> None:
         raise InputError(f"{args.output} is the input file: choose another with -o")
     total = sum(1 for _ in table.records("id", "code"))  # a bad row stops the job now, and not hours into it
 
-    import torch
     from accelerate import PartialState
 
     from .detector import Detector
+    from .devices import announce, choose_device_type
     from .predicting import write_submission
     from .runtime import tune_process
+    from .scan.linear_detector import LinearDetector
 
-    state = PartialState(cpu=not torch.accelerator.is_available())  # or CPU processes would not join up
+    # Unless they are told that there is no GPU, CPU processes do not join up.
+    state = PartialState(cpu=bool(LinearDetector.find(args.model)) or choose_device_type() == "cpu")
     tune_process()
     detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
+    if state.is_main_process:
+        announce(state.device, detector.precision, state.num_processes, f"up to {detector.rows_per_chunk} rows")
     job = fingerprint(file_fingerprint(table.path), columns)
     write_submission(
         detector,
         table.records("id", "code"),
         total,
         job,
-        table.id_header,
+        submission_header(table.id_header, args.submission_header),
         args.output,
         args.probabilities,
         args.class_mix,
@@ -157,7 +161,7 @@ def _add_scan_arguments(scan: argparse.ArgumentParser, calibrate: argparse.Argum
     formats = ["table", "json", "sarif", "html"]
     scan.add_argument("--format", type=str.lower, choices=formats, help="default: by the output's name, or table")
     scan.add_argument("-o", "--output", type=Path, help="default: standard output")
-    scan.add_argument("--all", action="store_true", help="list every file in the table, however many there are")
+    scan.add_argument("--all", action="store_true", help="list every file in a table or in SARIF, however many")
     scan.add_argument("--fail_on_flag", "--fail-on-flag", action="store_true", help="exit with 3 if a file is flagged")
     scan.add_argument("--calibration", type=Path, help="a file from `codedetect calibrate`")
     scan.add_argument("--language", type=_language, help="of standard input")
@@ -185,6 +189,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     predict.add_argument("--code_column", help="the snippets' column, if not `code`")
     predict.add_argument("--id_column", help="the IDs' column, if not `id`")
+    predict.add_argument(
+        "--submission_header",
+        choices=SUBMISSION_HEADERS,
+        metavar="HEADER",
+        help="ID,label, id,label, or ID,prediction for the organisers' scorer (default: the input's ID column, label)",
+    )
     predict.add_argument("--precision", choices=["auto", "float32", "bf16", "fp16"], help="default: the checkpoint's")
     predict.add_argument("--revision", help="a Hub model's branch, tag or commit")
 

@@ -32,10 +32,16 @@ def _checked(snippets: Iterable[str]) -> Iterator[str]:
         yield snippet
 
 
+def refuse_reduced_precision(precision: str | None) -> None:
+    if precision in ("bf16", "fp16"):
+        raise InputError(f"a model without an encoder computes in float32, not {precision}: leave out --precision")
+
+
 class Detector(ABC):
     labels: list[str]
     class_prior: Sequence[float]
     rows_per_chunk: int
+    precision = "float32"
     settings: object = None  # all that its output depends on, besides its weights
     folder: Path | None = None  # if it was loaded from one
 
@@ -52,7 +58,10 @@ class Detector(ABC):
         """
         from .scan.linear_detector import LinearDetector
 
+        if precision not in (None, "auto", "float32", "bf16", "fp16"):
+            raise InputError(f"precision must be auto, float32, bf16 or fp16, not {precision!r}")
         if folder := LinearDetector.find(name):
+            refuse_reduced_precision(precision)
             return LinearDetector(folder)
 
         from .checkpoint_detector import CheckpointDetector

@@ -26,7 +26,7 @@ def model_inputs(rows: Rows, device: torch.device) -> dict[str, Any]:
         if name in rows
     }
     if "input_ids" in rows:
-        inputs["input_ids"] = to_device(np.concatenate(list(rows["input_ids"]), dtype=np.int64), device)
+        inputs["input_ids"] = np.concatenate(list(rows["input_ids"]), dtype=np.int64)  # the model moves them
         inputs["lengths"] = [row.tolist() for row in rows["lengths"]]
     return inputs
 

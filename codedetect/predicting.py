@@ -1,6 +1,6 @@
 """Streaming a file of snippets through a detector into a submission."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def write_submission(
     records: Iterable[Mapping[str, str]],
     total: int,
     input_fingerprint: str,
-    id_header: str,
+    header: Sequence[str],
     output: Path,
     with_probabilities: bool = False,
     class_mix: ClassMix | None = None,
@@ -36,7 +36,7 @@ def write_submission(
             detector.settings,
             code_fingerprint("data", "models", "scan", "text"),
         )
-        writer = SubmissionWriter(output, job, id_header, detector.labels if with_probabilities else ())
+        writer = SubmissionWriter(output, job, header, detector.labels if with_probabilities else ())
     [done] = broadcast_object_list([writer.rows_done if writer else None])
     size = detector.rows_per_chunk * state.num_processes
     title = f"Predicting (continued from row {done:,})" if done else "Predicting"

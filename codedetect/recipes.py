@@ -23,19 +23,19 @@ def _warmup(steps: int, batch: int, epochs: int) -> float:
 
 _OMEGA = {
     "model_name_or_path": CODEBERT,
-    "per_device_train_batch_size": 32,
+    "batch_size": 32,
     "num_train_epochs": 1,
     "one_cycle": True,
     "warmup_steps": 0.1,
 }
 _UCSC_A = {
     "model_name_or_path": CODEBERT,
-    "per_device_train_batch_size": 16,
+    "batch_size": 16,
     "num_train_epochs": 1,
     "learning_rate": 2e-5,
     "warmup_steps": _warmup(470, 16, 1),
 }
-_UCSC_B = _UCSC_A | {"per_device_train_batch_size": 32, "num_train_epochs": 3, "warmup_steps": _warmup(500, 32, 3)}
+_UCSC_B = _UCSC_A | {"batch_size": 32, "num_train_epochs": 3, "warmup_steps": _warmup(500, 32, 3)}
 _MULTIVIEW = {
     "model_name_or_path": UNIXCODER,
     "label_smoothing_factor": 0.1,
@@ -60,7 +60,7 @@ _SURFACE = {
     "trainable_layers": 0,
     "head_learning_rate": 1e-3,
     "learning_rate": 2e-5,
-    "per_device_train_batch_size": 256,
+    "batch_size": 256,
     "num_train_epochs": 2,
     "min_steps": 500,
 }
@@ -85,11 +85,13 @@ RECIPES = {
     "longtail": Recipe("b", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "sqrt"}),
     "windows": Recipe("c", _SURFACE | _WHOLE_SNIPPET | {"class_weights": "balanced", "surface_l2": 3e-4}),
 }
+PAPER_RECIPES = ("multiview", "baseline", "unweighted", "weighted", "partial", "frozen")
 DEFAULT_RECIPES = {"a": "multiview", "b": "weighted", "c": "windows"}
 
 _OPERATIONAL = re.compile(
     r"(overwrite_)?output_dir|resume_from_checkpoint|push_to_hub|(hub|save|log|logging)_.*|disable_tqdm|report_to"
     r"|run_name|dataloader_(num|p).*|max_step_tokens|local_rank|use_cpu|model_name_or_path|data|.*_file"
+    r"|ddp_timeout|submission_header"
 )
 
 

@@ -1,6 +1,8 @@
 """Scoring a file of predictions against a labelled file."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -70,10 +72,12 @@ def score_files(
 
 
 def _open_predictions(path: str | Path, columns: Mapping[str, str | None]) -> Table:
-    # `codedetect predict` keeps the input's ID column but always writes `label`.
-    for names in (columns, {"id": columns.get("id")}, {"label": columns.get("label")}):
-        try:
-            return Table(path, names, ["id", "label"])
-        except InputError:
-            continue
-    return Table(path, {}, ["id", "label"])
+    """A submission has the input's ID column or `ID`, and then `label` or `prediction`."""
+    tables = {}
+    for label, name in product((columns.get("label"), "label", "prediction"), (columns.get("id"), None)):
+        with suppress(InputError):
+            if label and label not in tables:
+                tables[label] = Table(path, {"id": name, "label": label}, ["id", "label"])
+    if list(tables) == ["label", "prediction"] and _read(tables["label"]) != _read(tables["prediction"]):
+        raise InputError(f"{path} has a label and a prediction column that differ: keep only the predictions")
+    return next(iter(tables.values()), None) or Table(path, {}, ["id", "label"])

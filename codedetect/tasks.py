@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 OFFICIAL_DATA = "DaniilOr/SemEval-2026-Task13"
+# What Kaggle and the organisers' checker take, what their scorer takes, and what the first versions of both took.
+SUBMISSION_HEADERS = ("ID,label", "ID,prediction", "id,label")
 
 # Other spellings of a label, as the papers write them.
 _ALIASES = {"ai": "machine", "deepseekai": "deepseek", "llama": "metallama", "granite": "ibmgranite"}

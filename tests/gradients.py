@@ -4,12 +4,14 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 import torch
 from accelerate import debug_launcher
 from helpers import make_trainer, train
 from transformers import TrainerCallback
 
 from codedetect.cli import main
+from codedetect.errors import InputError
 
 LOSSES = {
     "plain": "--recipe baseline",
@@ -47,6 +49,19 @@ def in_two_processes(backbone, data, output, checkpoint):
             torch.save(gradients, output / f"{name}.pt")
             (output / f"{name}.json").write_text(json.dumps(trainer.state.log_history[0]))
     train(backbone, data, output / "frozen", "--recipe frozen --save_minutes 0")
+    for name, sampling in (("random", ""), ("balanced", "--balanced_sampling")):
+        extra = f"--num_train_epochs 2 {sampling}"
+        train(backbone, data, output / name, f"{extra} --save_steps 8")
+        train(
+            backbone, data, output / f"{name}-resumed", f"{extra} --resume_from_checkpoint {output / name}/checkpoint-8"
+        )
+    trainer = make_trainer(backbone, data, output / "step", f"--recipe multiview {ONE_STEP}")
+    gradients = first_gradients(trainer)
+    if trainer.is_world_process_zero():
+        torch.save(gradients, output / "by default.pt")
+    assert make_trainer(backbone, data, output, "--per_device_train_batch_size 16").args.step_batch_size == 32
+    with pytest.raises(InputError, match=r"15 rows cannot be divided among 2 processes.*--batch_size 16"):
+        make_trainer(backbone, data, output, "--batch_size 15")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 import csv
 import os
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -81,6 +82,16 @@ def make_trainer(*args):
     splits = assembly.load_splits(parsed)
     set_seed(0)
     return assembly.make_trainer(parsed, splits, *backbone.build(parsed))
+
+
+def build_wheel(folder):
+    """From a copy of the project, which stays in `folder / "source"`."""
+    source = folder / "source"
+    shutil.copytree(ROOT / "codedetect", source / "codedetect", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "requirements.txt", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    python("-c", "from setuptools import build_meta; build_meta.build_wheel('..')", cwd=source)
+    return next(folder.glob("*.whl"))
 
 
 def python(*args, env=None, check=True, cwd=None):

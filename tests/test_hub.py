@@ -10,6 +10,7 @@ from huggingface_hub import ModelCard
 
 from codedetect import Detector
 from codedetect.errors import InputError
+from codedetect.hub.card import model_card
 
 
 @pytest.fixture
@@ -53,6 +54,15 @@ def test_push_download_and_predict_the_same(hub, trained, data, tmp_path):
     test_file = data / "Task_A" / "test.parquet"
     command(hub, tmp_path / "reader", "predict", test_file, "--model", "me/detector", "-o", tmp_path / "out.csv")
     assert read_csv(tmp_path / "out.csv") == read_csv(trained / "submission.csv")
+
+
+@pytest.mark.parametrize("name", ["test (1).csv", "données 100%.parquet", "me/data-set.v2"])
+def test_the_cards_data_set_type_is_one_that_the_hub_accepts(trained, tmp_path, name):
+    folder = shutil.copytree(trained, tmp_path / "run")
+    (folder / "results.json").write_text((trained / "results.json").read_text().replace("test_sample.parquet", name))
+    last = ModelCard(model_card(folder, "me/model")).data.eval_results[-1]
+    assert last.dataset_name == name and re.fullmatch(r"([\w.-]+/)?[\w.-]+", last.dataset_type, re.ASCII)
+    assert "/" not in name or last.dataset_type == name
 
 
 def test_a_failed_upload_keeps_the_run_and_says_how_to_retry(hub, backbone, data, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import torch
 from gradients import LOSSES, ONE_STEP, OUR_LOSS, first_gradients
 from helpers import ROOT, make_trainer, python, read_csv
+from safetensors.torch import load_file
 from sklearn.utils.class_weight import compute_class_weight
 from torch.nn import functional as F
 
@@ -93,6 +94,7 @@ def two_processes(tmp_path_factory, steady_backbone, data, trained):
     output = tmp_path_factory.mktemp("two")
     done = python(ROOT / "tests" / "gradients.py", steady_backbone, data, output, trained)
     assert done.stdout.count("Wrote 25 predictions") == 1
+    assert done.stderr.count("precision: float32; processes: 2; batch: 32 rows a step (2 × 16)\n") == 1
     return output
 
 
@@ -120,6 +122,19 @@ def test_every_way_to_cut_a_step_gives_the_plain_gradient(steady_backbone, data,
 def test_our_own_loss_does_not_depend_on_the_cut_either(steady_backbone, data, tmp_path, two_processes):
     whole = first_gradients(make_trainer(steady_backbone, data, tmp_path, f"{OUR_LOSS} {ONE_STEP}"))
     torch.testing.assert_close(torch.load(two_processes / "ours.pt"), whole, atol=1e-6, rtol=1e-3)
+
+
+def test_two_processes_take_the_recipes_step(steady_backbone, data, tmp_path, two_processes):
+    _, expected = plain_step(make_trainer(steady_backbone, data, tmp_path, f"--recipe multiview {ONE_STEP}"))
+    torch.testing.assert_close(torch.load(two_processes / "by default.pt"), expected, atol=1e-6, rtol=1e-3)
+    train = json.loads((two_processes / "frozen" / "results.json").read_text())["train"]
+    assert (train["batch_size"], train["steps"]) == (32, 3)
+
+
+@pytest.mark.parametrize("name", ["random", "balanced"])
+def test_two_processes_resume_within_a_later_epoch(two_processes, name):
+    whole, resumed = (load_file(two_processes / folder / "model.safetensors") for folder in (name, f"{name}-resumed"))
+    torch.testing.assert_close(resumed, whole, atol=1e-7, rtol=0)
 
 
 def test_two_processes_predict_each_row_once_in_order(two_processes, data, trained):

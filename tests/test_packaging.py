@@ -1,18 +1,13 @@
 import ast
-import shutil
 import zipfile
 
-from helpers import ROOT, python
+from helpers import ROOT, build_wheel, python
 
 
 def test_a_wheel_holds_every_file_and_trains_outside_the_checkout(backbone, tmp_path):
-    source = tmp_path / "source"
-    shutil.copytree(ROOT / "codedetect", source / "codedetect", ignore=shutil.ignore_patterns("__pycache__"))
-    expected = {path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file()}
-    for name in ("setup.cfg", "pyproject.toml", "requirements.txt", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, source)
-    python("-c", "from setuptools import build_meta; build_meta.build_wheel('..')", cwd=source)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+    files = [path for path in (ROOT / "codedetect").rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    expected = {path.relative_to(ROOT).as_posix() for path in files}
+    with zipfile.ZipFile(build_wheel(tmp_path)) as wheel:
         assert expected <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     script = "import codedetect.cli, sys; print(codedetect.__file__); codedetect.cli.main(sys.argv[1:])"
@@ -26,11 +21,20 @@ def test_a_wheel_holds_every_file_and_trains_outside_the_checkout(backbone, tmp_
     assert "of 1 file flagged" in done.stdout
 
 
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
+        yield from (name.split(".")[0] for name in names)
+
+
+def test_nothing_imports_a_module_that_windows_lacks():
+    for path in (ROOT / "codedetect").rglob("*.py"):
+        assert not {"resource", "fcntl", "pwd", "grp", "termios"} & set(imported_names(path)), path
+
+
 def test_the_light_layers_import_nothing_heavy():
     heavy = {"torch", "transformers", "accelerate", "evaluate", "models", "training"}
     for folder in ("text", "data", "hub", "reports", "corpus", "scan", "rebuild"):
         for path in (ROOT / "codedetect" / folder).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-                names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-                assert not heavy & {name.split(".")[0] for name in names}, path
+            assert not heavy & set(imported_names(path)), path

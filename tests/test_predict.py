@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import make_rows, python, read_csv, write_parquet
+from helpers import make_rows, python, read_csv, train, write_parquet
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 from codedetect import Detector, checkpoint_detector
@@ -40,6 +40,15 @@ def test_the_command(trained, tmp_path, expected):
     assert [row["Id"] for row in rows] == [f"00{n}" for n in range(len(SNIPPETS))]
     assert log_odds([float(row["p_machine"]) for row in rows]) == expected
     assert all(int(row["label"]) == (float(row["p_machine"]) > 0.5) for row in rows)
+
+
+@pytest.mark.parametrize("header", [None, "ID,prediction", "id,label"])
+def test_the_submissions_header(trained, backbone, data, tmp_path, header):
+    rows = write_parquet(tmp_path / "rows.parquet", make_rows(3))
+    flag = ["--submission_header", header] if header else []
+    main(["predict", str(rows), "--model", str(trained), "-o", str(tmp_path / "o.csv"), *flag])
+    train(backbone, data, tmp_path, f"--max_steps 1 --test_file {rows} {' '.join(flag)}")
+    assert {",".join(read_csv(tmp_path / name)[0]) for name in ("o.csv", "submission.csv")} == {header or "ID,label"}
 
 
 def test_neighbours_and_line_ends_change_nothing(trained, expected):

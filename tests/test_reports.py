@@ -13,7 +13,7 @@ from codedetect.errors import InputError
 from codedetect.reports import command, sweep
 from codedetect.reports.errata import errata
 from codedetect.reports.estimates import STATISTICS, Estimate, Term, combine, of_class
-from codedetect.reports.experiments import EXPERIMENTS, FACTORS
+from codedetect.reports.experiments import EXPERIMENTS, FACTORS, flags_of
 from codedetect.reports.findings import omega_factors, verdict
 from codedetect.training.arguments import parse_run
 from codedetect.training.projection import project
@@ -76,6 +76,27 @@ def test_plans_share_runs_and_follow_settings_and_data(backbone, data, tmp_path)
     assert not set(folders(weight_decay=0).values()) & set(first.values())
     changed = folders(test_file=str(write_parquet(tmp_path / "other.parquet", make_rows(5))))
     assert changed["frozen"] != first["frozen"] and changed["weighted"] == first["weighted"]
+
+
+def test_a_sweep_from_0_2_is_reused_if_it_took_the_papers_step(backbone, data, tmp_path):
+    def folder(**flags):
+        user = {"data": str(data), "model_name_or_path": str(backbone)} | flags
+        return next(job.folder for job in sweep.plan("small", user, [42], tmp_path) if job.experiment == "frozen")
+
+    older = folder(per_device_train_batch_size=32)
+    older.mkdir(parents=True)
+    for processes in (1, 2):
+        (older / "results.json").write_text(json.dumps({"hardware": {"processes": processes}}))
+        assert (folder() == older) == (processes == 1)
+
+
+def test_a_sweeps_flags_mean_what_they_do_in_one_run():
+    def parsed(experiment, **user):
+        flags = flags_of(EXPERIMENTS[experiment], "small", user)
+        return parse_run([f"--{name}={value}" for name, value in flags.items()]).training
+
+    assert parsed("frozen").batch_size == 32 and parsed("frozen", per_device_train_batch_size=4).step_batch_size == 4
+    assert [parsed(name, precision="bf16").resolved_precision for name in ("frozen", "robust")] == ["bf16", "float32"]
 
 
 def test_a_dry_run_needs_no_data_and_writes_nothing(tmp_path, capsys):
@@ -141,6 +162,7 @@ def test_every_table_is_filled_from_the_results(report):
     ours = json.loads(next(report.glob("runs/frozen-seed*/results.json")).read_text())["splits"]["validation"]
     assert f"| frozen | validation | 0.9216 | {ours['macro_f1']:.3f} |" in tables
     assert "2 layers, 64 tokens; train 96 rows" in tables and "reported, unconfirmed" in tables
+    assert "| batch_size | 16 | 16 | 32 | 32 |" in tables and "; batch 32." in tables
     assert len(list(report.glob("figures/*.png"))) == 5
 
 

@@ -65,10 +65,36 @@ def test_recipes_are_the_papers_and_flags_override_them():
     assert not parse_run(["--recipe", "frozen", "--lr_scheduler_type", "constant"]).training.one_cycle
 
 
-@pytest.mark.parametrize("extra", ["--hub_token secret", "--token_dropout 2", "--no_such_flag 1", "--recipe other"])
+@pytest.mark.parametrize(
+    "extra",
+    [
+        *("--hub_token secret", "--token_dropout 2", "--no_such_flag 1", "--recipe other", "--fsdp full_shard"),
+        *("--batch_size 8 --per_device_train_batch_size 8", "--batch_size 9 --gradient_accumulation_steps 2"),
+        *(
+            "--precision float32 --bf16",
+            "--bf16 --recipe robust",
+            "--precision fp16",
+            "--precision bf16 --recipe robust",
+        ),
+    ],
+)
 def test_bad_flags(extra):
     with pytest.raises(InputError, match=extra.split()[0]):
         parse_run(extra.split())
+
+
+@pytest.mark.parametrize(
+    ("extra", "per_device", "step"),
+    [
+        ("", 16, 16),
+        ("--per_device_train_batch_size 4 --gradient_accumulation_steps 2", 4, 8),
+        ("--gradient_accumulation_steps 4", 16, 64),
+        ("--batch_size 16 --gradient_accumulation_steps 4", 4, 16),
+    ],
+)
+def test_the_batch_flags(extra, per_device, step):
+    args = parse_run(extra.split()).training
+    assert (args.per_device_train_batch_size, args.step_batch_size) == (per_device, step)
 
 
 def test_metadata_and_the_test_split_never_affect_training(backbone, tmp_path):
@@ -79,7 +105,7 @@ def test_metadata_and_the_test_split_never_affect_training(backbone, tmp_path):
     assert train(backbone, None, tmp_path / "bare", f"--train_file {bare}")["splits"] == {}
     train(backbone, None, tmp_path / "full", f"--train_file {full} --test_file {test}")
     torch.testing.assert_close(weights(tmp_path / "bare"), weights(tmp_path / "full"), atol=0, rtol=0)
-    assert [row["id"] for row in read_csv(tmp_path / "full" / "submission.csv")] == ["0", "1"]
+    assert [row["ID"] for row in read_csv(tmp_path / "full" / "submission.csv")] == ["0", "1"]
 
 
 KILL_WHILE_SAVING = """

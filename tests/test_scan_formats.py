@@ -9,6 +9,8 @@ import pytest
 from repos import terse, tidy, write
 
 from codedetect.cli import main
+from codedetect.scan.fingerprints import line_hash
+from codedetect.scan.formats import sarif
 
 NAME = "<img src=x onerror=alert(1)> [b]#%20\x1b[2J\n" + os.fsdecode(b"\xff.py")
 CODE = tidy(1) + 'text = "</pre><script>alert(1)</script> \x1b[31m \u202e &amp;"\n'
@@ -48,11 +50,30 @@ def test_sarif_points_to_the_flagged_lines(capsys, tmp_path):
     place = result["locations"][0]["physicalLocation"]
     assert unquote_to_bytes(place["artifactLocation"]["uri"]) == os.fsencode(NAME)
     assert place["region"] == {"startLine": span["start_line"], "endLine": span["end_line"]}
-    assert len(run["artifacts"]) == 4
+    assert result["partialFingerprints"] == {"primaryLocationLineHash": line_hash(CODE, span["start_line"])}
+    assert "artifacts" not in run
+    assert len(json.loads(output(capsys, "--format", "sarif", "--all"))["runs"][0]["artifacts"]) == 5
+
+
+def test_line_hashes_are_githubs():
+    """The values are those in the tests of github/codeql-action."""
+    assert line_hash("", 1) == "c129715d7a2bc9a3:1"
+    assert [line_hash(" a\nb\n  \t\tc\n d", line) for line in (1, 4)] == ["271789c17abda88f:1", "a23a3dc5e078b07b:1"]
+    repeated = "Lorem ipsum dolor sit amet.\n" * 10
+    assert [line_hash(repeated, line) for line in (6, 7)] == ["a7f2ff13bc495cf2:6", "a7f2ff1481e87703:1"]
+
+
+def test_sarif_keeps_the_highest_results_that_github_accepts(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr(sarif, "_MAX_RESULTS", 2)
+    write(tmp_path, {f"{n}.py": tidy(n) for n in range(4)})
+    [some], [every] = (json.loads(output(capsys, "--format", "sarif", *more))["runs"] for more in ([], ["--all"]))
+    scores = sorted((result["properties"]["score"] for result in every["results"]), reverse=True)
+    assert len(scores) == 5 and [result["properties"]["score"] for result in some["results"]] == scores[:2]
+    assert "Only the 2 highest" in json.dumps(some["invocations"])
 
 
 @pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="needs SARIF_SCHEMA, the path of sarif-schema-2.1.0.json")
-@pytest.mark.parametrize("path", [".", "c.py"])
+@pytest.mark.parametrize("path", [".", "c.py", "--all"])
 def test_sarif_fits_its_schema(capsys, path):
     schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_text(encoding="utf-8"))
     jsonschema.validate(json.loads(output(capsys, path, "--format", "sarif")), schema)

@@ -68,6 +68,16 @@ def test_score_joins_on_ids_and_reads_label_names(tmp_path, capsys):
     assert "[red]Go" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("header", ["ID,label", "ID,prediction", "id,label"])
+def test_score_reads_each_submission_header(tmp_path, header):
+    assert score_files(*files(tmp_path, f"{header}\n007,0\n8,1\n9,1\n10,1\n"))["accuracy"] == 0.75
+
+
+def test_labels_beside_the_predictions_are_not_scored_in_their_place(tmp_path):
+    with pytest.raises(InputError, match="label and a prediction column"):
+        score_files(*files(tmp_path, "ID,label,prediction\n007,0,0\n8,1,0\n9,1,0\n10,0,0\n"))
+
+
 def test_gold_without_ids_counts_from_zero(tmp_path):
     scores = score_files(*files(tmp_path, "id,label\n1,qwen\n0,0\n", "label\nhuman\nQwen\n"))
     assert (scores["task"], scores["macro_f1"]) == ("b", 1)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import make_rows, write_parquet
+from repos import write
 
 from codedetect.data.arguments import DataArguments
 from codedetect.data.layouts import find_files
@@ -30,6 +31,28 @@ def test_kaggle_layout(data):
     assert names(find_files("a", data, {})) == names(find_files("a", data / "Task_A", {})) == expected
     assert find_files("b", data, {})["train"].parent.name == "Task_B"
     assert set(find_files("a", data, {"test": "mine.csv"})) == {"train", "validation", "test"}
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        (["competitions/sem-eval-2026-task-13-subtask-a/Task_A", "competitions/x-subtask-b/Task_B"], 0),
+        (["datasets/me/other", "datasets/me/copy/SemEval-2026-Task13/task_a"], 1),
+        (["datasets/me/semeval-2026-task-13", ".trash/old"], 0),
+        (["datasets/me/subtask-a-and-b/Task_B", "datasets/me/other"], None),
+    ],
+)
+def test_the_data_is_found_below_kaggles_input(tmp_path, folders, expected):
+    write(tmp_path, {f"{folder}/train.parquet": "" for folder in folders})
+    (tmp_path / "loop").symlink_to(tmp_path)
+    found = find_files("a", tmp_path, {})
+    assert found == ({} if expected is None else {"train": tmp_path / folders[expected] / "train.parquet"})
+
+
+def test_two_copies_of_the_data_are_not_chosen_between(tmp_path):
+    write(tmp_path, {"one/Task_A/train.csv": "", "two/Task_A/train.csv": ""})
+    with pytest.raises(InputError, match=r"one/Task_A, .*two/Task_A.*--data"):
+        find_files("a", tmp_path, {})
 
 
 def test_hub_layout(tmp_path):

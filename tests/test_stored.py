@@ -1,16 +1,18 @@
 """What users have stored must open in every later release. Never regenerate a folder under `stored/`: add one."""
 
 import json
+import shutil
 
 import pytest
 import torch
-from helpers import ROOT, parse
+from helpers import ROOT, parse, python
 from repos import scan, write
+from transformers import pipeline
 
 from codedetect import Detector
 from codedetect.hub.card import model_card
 from codedetect.models.surface import NgramScorer
-from codedetect.reports.report import measured
+from codedetect.reports.report import batch_size, measured
 from codedetect.training.assembly import load_splits
 
 FORMAT_1 = ROOT / "tests" / "stored" / "format_1"
@@ -28,7 +30,24 @@ def test_format_1_results_still_make_tables_and_cards():
     results = json.loads((FORMAT_1 / "results.json").read_text(encoding="utf-8"))
     score = results["splits"]["validation"]["macro_f1"]
     assert measured([results], "validation").value == pytest.approx(score)
+    assert batch_size(results) == 16 and batch_size(results | {"hardware": {"processes": 2}}) == 32
     assert f"{score:.3f}" in model_card(FORMAT_1, "me/model")
+
+
+def test_a_format_1_checkpoint_saved_again_runs_as_remote_code(tmp_path):
+    """At the floors, this loads what a newer transformers wrote."""
+    recorded = json.loads((FORMAT_1 / "predictions.json").read_text(encoding="utf-8"))
+    pipeline("text-classification", str(FORMAT_1)).save_pretrained(tmp_path)
+    for name in ("tokenizer.json", "tokenizer_config.json", "config.json"):
+        shutil.copy(FORMAT_1 / name, tmp_path)
+    script = f"""
+import json, sys
+sys.modules["codedetect"] = None
+from transformers import pipeline
+print(json.dumps(pipeline("text-classification", sys.argv[1], trust_remote_code=True)({list(recorded)!r})))
+"""
+    scores = [row["score"] for row in json.loads(python("-c", script, tmp_path).stdout)]
+    assert scores == pytest.approx([max(chance, 1 - chance) for chance in recorded.values()], abs=1e-5)
 
 
 def test_ngrams_keep_their_buckets():

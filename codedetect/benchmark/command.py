@@ -37,6 +37,7 @@ def main(argv: Sequence[str]) -> None:
     args, flags = parser.parse_known_args(argv)
     flags += ["--model_name_or_path", args.model_name_or_path]
     training = parse_run(flags, "a").training
+    training.announce()
     print(json.dumps(describe_machine(training.device, 1, training.resolved_precision)))
     entries = []
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,7 +1,5 @@
 """Timing codedetect's own training and prediction, and the matrix-product ceiling that bounds them."""
 
-import resource
-import sys
 import time
 from typing import Any
 
@@ -16,6 +14,7 @@ from ..training import backbone
 from ..training.arguments import Run
 from ..training.assembly import load_splits, make_trainer
 from ..training.preparing import tokenize
+from .measuring import PeakMemory
 from .plain import rate_of
 
 
@@ -29,24 +28,19 @@ def _flops_per_row(model: CodeDetectModel, lengths: Any, training: bool) -> floa
     return sum(costs) + 2 * sum(costs[depth - trained :])
 
 
-def _peak_memory(run: Run) -> float:
-    if run.training.device.type == "cuda":
-        return torch.cuda.max_memory_allocated()
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
 def train(run: Run) -> dict[str, float]:
     tune_process()
     splits = load_splits(run)
     model, tokenizer = backbone.build(run)
-    trainer = make_trainer(run, {"train": splits["train"]}, model, tokenizer)
-    trainer.train()
+    with PeakMemory(run.training.device) as memory:
+        trainer = make_trainer(run, {"train": splits["train"]}, model, tokenizer)
+        trainer.train()
     tokens = tokenize(splits["train"], tokenizer, run.training.views)
     lengths = tokens.__getitems__(range(len(tokens)))["lengths"]
     return {
         "rate": trainer.summary()["samples_per_second"],
         "flops": _flops_per_row(model, lengths, True),
-        "gigabytes": _peak_memory(run) / 1e9,
+        "gigabytes": memory.gigabytes,
     }
 
 

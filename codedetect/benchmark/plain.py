@@ -15,6 +15,12 @@ from ..training import backbone
 from ..training.arguments import Run
 from ..training.assembly import load_splits
 from ..training.losses import symmetric_kl
+from .measuring import wait_for
+
+_SHARED_ARGUMENTS = (
+    *("bf16", "fp16", "use_cpu", "learning_rate", "weight_decay", "max_steps"),
+    *("logging_nan_inf_filter", "ddp_find_unused_parameters", "ddp_broadcast_buffers"),
+)
 
 
 class PlainModel(nn.Module):
@@ -39,13 +45,14 @@ class _Stopwatch(TrainerCallback):
         self.ticks: list[float] = []
 
     def on_substep_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.ticks.append(time.perf_counter())
+        self.ticks.append(wait_for(args.device))
         control.should_training_stop |= self.ticks[-1] - self.ticks[0] > self.seconds
 
     on_step_end = on_substep_end
 
 
-def train(run: Run, seconds: float) -> dict[str, float]:
+def stock_trainer(run: Run, micro_batch: int) -> Trainer:
+    """The stock Trainer on the run's rows, which accumulates the run's step in batches of `micro_batch`."""
     args, model = run.training, PlainModel(run)
     tokenizer = AutoTokenizer.from_pretrained(run.model.model_name_or_path)
     options = {"padding": "max_length", "truncation": True, "max_length": run.model.max_length, "return_tensors": "pt"}
@@ -54,18 +61,25 @@ def train(run: Run, seconds: float) -> dict[str, float]:
         | {"labels": row["label"]}
         for row in load_splits(run)["train"].rows
     ]
-    # A whole padded batch's attention weights take over 30 GB on a CPU, so there it is accumulated.
-    batch = args.per_device_train_batch_size
-    micro = max(2, 4 // len(args.views)) if args.use_cpu else batch
     stock = TrainingArguments(
         args.output_dir,
-        per_device_train_batch_size=micro,
-        gradient_accumulation_steps=batch // micro,
-        **{name: getattr(args, name) for name in ("bf16", "fp16", "use_cpu", "learning_rate", "weight_decay")},
+        per_device_train_batch_size=micro_batch,
+        gradient_accumulation_steps=max(args.step_batch_size // args.world_size // micro_batch, 1),
+        **{name: getattr(args, name) for name in _SHARED_ARGUMENTS},
+        logging_strategy="no",
         save_strategy="no",
         disable_tqdm=True,
     )
-    Trainer(model, stock, train_dataset=rows, callbacks=[watch := _Stopwatch(seconds)]).train()
+    return Trainer(model, stock, train_dataset=rows)
+
+
+def train(run: Run, seconds: float) -> dict[str, float]:
+    args = run.training
+    # A whole padded batch's attention weights take over 30 GB on a CPU, so there it is accumulated.
+    micro = max(2, 4 // len(args.views)) if args.use_cpu else args.per_device_train_batch_size
+    trainer = stock_trainer(run, micro)
+    trainer.add_callback(watch := _Stopwatch(seconds))
+    trainer.train()
     return {"rate": micro * (len(watch.ticks) - 1) / (watch.ticks[-1] - watch.ticks[0])}
 
 

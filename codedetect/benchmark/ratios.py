@@ -37,7 +37,9 @@ def measure_ratios(
     os.environ["CODEDETECT_CACHE"] = str(scratch / "cache")  # empty, so that `frozen` really runs its encoder
     shared = ["--task", "a", "--num_train_epochs", "1", "--disable_tqdm", "True", "--output_dir", str(scratch), *flags]
     shared += ["--max_train_samples", str(rows), "--max_eval_samples", str(2 * rows)]
-    float32 = ["--precision", "float32"]
+    float32 = ["--precision", "float32", "--bf16", "False", "--fp16", "False"]
+    # Shown several GPUs, the stock Trainer would spread a larger batch over all of them, while ours uses one.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     ceiling = _measure(ours.ceiling, shared)["rate"]
 
     def entry(work: str, measured: dict[str, float], **others: dict[str, float]) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -11,9 +10,9 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
+import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from ..cli import main
@@ -22,25 +21,16 @@ from ..training import backbone
 from ..training.arguments import parse_run
 from ..training.assembly import load_splits, make_trainer
 from ..training.preparing import tokenize
+from .measuring import PeakMemory
 
 
 @contextmanager
 def _stage(name: str, rows: int, entries: list[dict[str, Any]]) -> Iterator[None]:
-    """Memory is the peak of what the process itself holds, without the pages of files that the system may drop."""
-    process, done, peaks = psutil.Process(), threading.Event(), list[int]()
-
-    def watch() -> None:
-        while not peaks or not done.wait(0.2):
-            memory = process.memory_info()
-            peaks.append(memory.rss - getattr(memory, "shared", 0))
-
-    (watcher := threading.Thread(target=watch, daemon=True)).start()
-    start = time.perf_counter()
-    with redirect_stdout(sys.stderr):
+    with PeakMemory(torch.device("cpu")) as memory, redirect_stdout(sys.stderr):
+        start = time.perf_counter()
         yield
-    done.set()
-    watcher.join()
-    entries.append({"stage": name, "rows": rows, "seconds": time.perf_counter() - start, "gigabytes": max(peaks) / 1e9})
+        seconds = time.perf_counter() - start
+    entries.append({"stage": name, "rows": rows, "seconds": seconds, "gigabytes": memory.gigabytes})
 
 
 def _train(flags: list[str], rows: int) -> list[dict[str, Any]]:
@@ -79,7 +69,7 @@ def measure_scaling(flags: Sequence[str], sizes: Sequence[int], scratch: Path) -
         path, output = scratch / f"{rows}.parquet", scratch / str(rows)
         pq.write_table(pa.concat_tables([source] * -(-rows // len(source)))[:rows], path)
         training = ["--train_file", path, "--model_name_or_path", scratch / "tiny", "--output_dir", output]
-        training += ["--per_device_train_batch_size", "128", "--max_step_tokens", "200000", "--ensemble", "False"]
+        training += ["--batch_size", "128", "--max_step_tokens", "200000", "--ensemble", "False"]
         for job, arguments in ((_train, training), (_predict, [path, "--model", output, "-o", output / "out.csv"])):
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 yield from pool.submit(job, list(map(str, arguments)), rows).result()

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..errors import InputError
-from ..tasks import OFFICIAL_DATA
+from ..tasks import OFFICIAL_DATA, SUBMISSION_HEADERS
 
 
-def option(default: Any, text: str) -> Any:
-    return field(default=default, metadata={"help": text})
+def option(default: Any, text: str, **argparse_options: Any) -> Any:
+    return field(default=default, metadata={"help": text, **argparse_options})
 
 
 @dataclass
@@ -22,6 +22,12 @@ class DataArguments:
     code_column: str | None = option(None, "The snippets' column, if not `code`.")
     label_column: str | None = option(None, "The labels' column, if not `label`.")
     id_column: str | None = option(None, "The IDs' column, if not `id`.")
+    submission_header: str | None = option(
+        None,
+        "ID,label, id,label, or ID,prediction for the organisers' scorer. By default, the input's ID column and label.",
+        choices=SUBMISSION_HEADERS,
+        metavar="HEADER",
+    )
     labels_from: Literal["checked", "label", "generator"] = option(
         "checked", "By default the label column, which must agree with the generator column."
     )

@@ -119,5 +119,5 @@ def _hub_sources(name: str, reason: str | None, task: Task, args: DataArguments)
             columns = find_columns(rows.column_names, args.columns, _required(split, args))
         except InputError as error:
             raise InputError(f"{name} {error}") from None
-        sources[split] = Source(name, rows._fingerprint, columns.get("id", "id"), records(rows, columns))
+        sources[split] = Source(name, rows._fingerprint, columns.get("id", "ID"), records(rows, columns))
     return sources

@@ -12,6 +12,11 @@ from ..errors import InputError
 from ..files import read_json, write_json
 
 
+def submission_header(id_column: str, chosen: str | None) -> list[str]:
+    """The names of the first two columns: those of `--submission_header`, or the input's ID column and `label`."""
+    return chosen.split(",") if chosen else [id_column, "label"]
+
+
 def check_output(path: Path) -> None:
     if path.is_dir() or path.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"cannot write {path}: the output must be a .csv or .tsv file")
@@ -20,13 +25,13 @@ def check_output(path: Path) -> None:
 class SubmissionWriter:
     """Appends to a hidden file beside `path`. `job` names the input and the model: only the same job continues."""
 
-    def __init__(self, path: Path, job: str, id_header: str, probability_labels: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, job: str, header: Sequence[str], probability_labels: Sequence[str] = ()) -> None:
         check_output(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self.with_probabilities = path, bool(probability_labels)
         self.partial = path.with_name(f".{path.name}.partial")
         self.journal = path.with_name(f".{path.name}.progress")
-        header = [id_header, "label", *(f"p_{name}" for name in probability_labels)]
+        header = [*header, *(f"p_{name}" for name in probability_labels)]
         self.job = [job, *header]
         self.rows_done = 0
         saved = read_json(self.journal) if self.journal.exists() and self.partial.exists() else {}

@@ -75,7 +75,7 @@ class Table:
 
     @property
     def id_header(self) -> str:
-        return self.columns.get("id", "id").strip()
+        return self.columns.get("id", "ID").strip()
 
     def __iter__(self) -> Iterator[Record]:
         return self.records(*ROLES)

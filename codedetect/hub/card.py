@@ -17,11 +17,16 @@ def _code_span(value: object) -> str:
     return "`" + re.sub(r"[`|\s]+", " ", str(value)) + "`"
 
 
+def _dataset_type(name: str) -> str:
+    """The Hub refuses a card unless this looks like a data set's ID, which a file's name need not."""
+    return re.sub(r"[^\w./-]+", "-", name, flags=re.ASCII)
+
+
 def _metadata(results: dict[str, Any], repo_id: str) -> ModelCardData:
     evaluations = [
         EvalResult(
             task_type="text-classification",
-            dataset_type=results["data"][split]["name"],
+            dataset_type=_dataset_type(results["data"][split]["name"]),
             dataset_name=results["data"][split]["name"],
             dataset_split=split,
             metric_type=metric,

@@ -15,6 +15,11 @@ from .dropout import keep_mask
 from .grouping import length_groups, padded_layout, to_device
 
 
+def has_fused_dropout(device: torch.device) -> bool:
+    """MPS raises on attention dropout when no input needs a gradient, as in a frozen layer (pytorch/pytorch#184126)."""
+    return device.type != "mps"
+
+
 class SequenceAttention:
     """For a CPU: one sequence at a time, so that its scores stay in the cache."""
 
@@ -54,6 +59,10 @@ class GroupedAttention:
                 tensor.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
                 for tensor, index in ((query, sequences if first_only else places), (key, places), (value, places))
             )
-            attended = F.scaled_dot_product_attention(q, k, v, mask[:, None, None], dropout_p=rate)
+            if rate and not has_fused_dropout(q.device):
+                scores = (q * q.shape[-1] ** -0.5 @ k.mT).masked_fill(~mask[:, None, None], -torch.inf)
+                attended = F.dropout(scores.softmax(-1), rate) @ v
+            else:
+                attended = F.scaled_dot_product_attention(q, k, v, mask[:, None, None], dropout_p=rate)
             outputs.append(attended.transpose(1, 2).flatten(0, 1))
         return torch.cat(outputs).index_select(0, self.sequence_order if first_only else self.token_order)

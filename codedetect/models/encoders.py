@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .attention import GroupedAttention, SequenceAttention
+from .attention import GroupedAttention, SequenceAttention, has_fused_dropout
 from .dropout import add_dropped
 from .grouping import consecutive_groups, length_groups, padded_layout, starts_of, to_device
 from .precision import has_cpu_bf16
@@ -37,6 +37,8 @@ def _has_plain_layers(encoder: Any) -> bool:
 
 def encode_padded(encoder: Any, tokens: Tensor, lengths: Sequence[int], pooling: str) -> Tensor:
     """Any backbone's own forward pass, on groups of similar length."""
+    if encoder.training and not has_fused_dropout(tokens.device):
+        encoder.set_attn_implementation("eager")
     slack, budget = (96, 2048) if tokens.device.type == "cpu" else (2048, 32768)
     groups = length_groups(lengths, slack, budget)
     pooled = []

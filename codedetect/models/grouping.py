@@ -31,9 +31,15 @@ def length_groups(lengths: Sequence[int], slack: int, budget: int) -> list[list[
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """Copy without waiting for the device's queued work."""
+    """Copy without waiting for the device's queued work, where that is safe.
+
+    It is safe only from pinned memory, which torch keeps until the copy is done. MPS would read the array after it
+    has been freed (pytorch/pytorch#189690).
+    """
     tensor = torch.from_numpy(array)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+    if device.type in ("cpu", "mps") or not torch.accelerator.is_available():
+        return tensor.to(device)
+    return tensor.pin_memory().to(device, non_blocking=True)
 
 
 def starts_of(lengths: Sequence[int]) -> np.ndarray:

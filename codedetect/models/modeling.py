@@ -38,6 +38,7 @@ class CodeDetectModel(PreTrainedModel):
     base_model_prefix = "codedetect"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
+    run_precision: str | None = None  # replaces `config.precision` for this object, and is not saved
 
     def __init__(self, config: CodeDetectConfig, pretrained: PreTrainedModel | None = None) -> None:
         """`pretrained` is a loaded encoder to start from, which keeps its weights."""
@@ -62,6 +63,7 @@ class CodeDetectModel(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        kwargs.setdefault("use_kernels", False)  # or a GPU would fetch kernels from the Hub, and fail offline
         loaded = super().from_pretrained(*args, **kwargs)
         (loaded[0] if isinstance(loaded, tuple) else loaded).freeze()  # loading makes every weight trainable again
         return loaded
@@ -93,7 +95,14 @@ class CodeDetectModel(PreTrainedModel):
         self.head.train(mode)
         return self
 
-    def embed(self, input_ids: Tensor, lengths: Sequence[Sequence[int]]) -> Tensor:
+    @property
+    def precision(self) -> str:
+        """The number format of the encoder's matrix products when it predicts."""
+        if self.dtype != torch.float32 or self.encoder is None:
+            return next((name for name, dtype in DTYPES.items() if dtype == self.dtype), "float32")
+        return resolve_precision(self.run_precision or self.config.precision, self.device.type)
+
+    def embed(self, input_ids: np.ndarray, lengths: Sequence[Sequence[int]]) -> Tensor:
         """Pooled features, [rows, views, width], of the views whose tokens lie end to end in `input_ids`.
 
         Windows are averaged, by their lengths, into one view.
@@ -101,27 +110,26 @@ class CodeDetectModel(PreTrainedModel):
         The model sets its own precision when predicting, so that every caller gets the same numbers. In training
         that is left to the Trainer, which must also scale fp16 gradients.
         """
-        kind = input_ids.device.type
-        dtype = DTYPES[resolve_precision(self.config.precision, kind)]
-        with nullcontext() if self.training else torch.autocast(kind, dtype, enabled=dtype != torch.float32):
-            pooled = encode(self.encoder, input_ids, list(chain(*lengths)), self.config.pooling)
+        device, dtype = self.device, DTYPES[self.precision]
+        with nullcontext() if self.training else torch.autocast(device.type, dtype, enabled=dtype != self.dtype):
+            pooled = encode(self.encoder, to_device(input_ids, device), list(chain(*lengths)), self.config.pooling)
         if not self.config.windows:
             return pooled.unflatten(0, (len(lengths), -1))
         rows = to_device(np.repeat(np.arange(len(lengths)), [len(row) for row in lengths]), pooled.device)
         shares = to_device(np.array([size / sum(row) for row in lengths for size in row], np.float32), pooled.device)
         return pooled.new_zeros(len(lengths), pooled.shape[1]).index_add(0, rows, pooled * shares[:, None])[:, None]
 
-    def original_tokens(self, input_ids: Tensor, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, list[int]]:
-        """Each row's first view, or all of its windows, end to end; and their sizes."""
-        totals = [sum(row) for row in lengths]
+    def original_tokens(self, input_ids: np.ndarray, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, list[int]]:
+        """Each row's first view, or all of its windows, end to end on the host; and their sizes."""
+        tokens, totals = torch.from_numpy(input_ids), [sum(row) for row in lengths]
         sizes = totals if self.config.windows else [row[0] for row in lengths]
         if sizes != totals:
-            input_ids = torch.cat([row[:size] for row, size in zip(input_ids.split(totals), sizes, strict=True)])
-        return input_ids, sizes
+            tokens = torch.cat([row[:size] for row, size in zip(tokens.split(totals), sizes, strict=True)])
+        return tokens, sizes
 
     def forward(
         self,
-        input_ids: Tensor | None = None,
+        input_ids: Tensor | np.ndarray | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         style: Tensor | None = None,
@@ -129,11 +137,11 @@ class CodeDetectModel(PreTrainedModel):
         lengths: Sequence[Sequence[int]] | None = None,
         features: Tensor | None = None,
     ) -> CodeDetectOutput:
-        """Classify the tokenizer's padded output, or packed `input_ids` with `lengths`.
+        """Classify the tokenizer's padded output, or a NumPy array of packed `input_ids` with `lengths`.
 
         `features`, from `embed`, spare the encoder. The head's, the style's and the n-grams' logits add up.
         """
-        if input_ids is not None and lengths is None:
+        if isinstance(input_ids, Tensor):
             input_ids, lengths = _unpad(input_ids, attention_mask, token_type_ids)
         packed: Any = (input_ids, lengths)
         if self.encoder is not None and features is None:
@@ -152,9 +160,11 @@ class CodeDetectModel(PreTrainedModel):
         return CodeDetectOutput(loss=loss, logits=logits, view_logits=view_logits, features=features)
 
 
-def _unpad(input_ids: Tensor, attention_mask: Tensor | None, views: Tensor | None) -> tuple[Tensor, list[list[int]]]:
+def _unpad(
+    input_ids: Tensor, attention_mask: Tensor | None, views: Tensor | None
+) -> tuple[np.ndarray, list[list[int]]]:
     if attention_mask is None or views is None:
         raise ValueError("pass all that the tokenizer returns: model(**tokenizer(code, return_tensors='pt'))")
     real = attention_mask.bool()
     lengths = views.new_zeros(len(views), int(views.max()) + 1).scatter_add_(1, views, real.to(views.dtype))
-    return input_ids[real], [[size for size in row if size] for row in lengths.tolist()]
+    return input_ids[real].long().cpu().numpy(), [[size for size in row if size] for row in lengths.tolist()]

@@ -17,8 +17,11 @@ _END_TOKENS, _END_LENGTH, _PLACE_MARK = 5, 0.5, 1_000_033
 
 
 def count_ngrams(tokens: Tensor, sizes: Sequence[int], order: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each distinct (row, bucket) among the 1- to `order`-grams of rows laid end to end, and its count."""
-    rows = to_device(np.repeat(np.arange(len(sizes)), sizes), tokens.device)
+    """Each distinct (row, bucket) among the 1- to `order`-grams of rows laid end to end, and its count.
+
+    `tokens` must be on the host: on a GPU, every step would wait to learn how many distinct n-grams there are.
+    """
+    rows = torch.from_numpy(np.repeat(np.arange(len(sizes)), sizes))
     hashes, keys = torch.zeros_like(tokens), []
     for shift in range(min(order, len(tokens))):
         count = len(tokens) - shift
@@ -42,7 +45,7 @@ class StyleScorer(nn.Module):
     def forward(self, style: Tensor) -> Tensor:
         # Clipped, so that no single measure decides on code unlike the training data.
         standard = ((style - self.mean) / self.deviation).clamp(-_CLIP, _CLIP)
-        return F.linear(standard * _STYLE_SCALE, self.weight, self.bias)
+        return F.linear((standard * _STYLE_SCALE).to(self.weight.dtype), self.weight, self.bias)
 
 
 class NgramScorer(nn.Module):
@@ -64,8 +67,8 @@ class NgramScorer(nn.Module):
         """`count_ngrams` of the whole rows, and of their ends, where each token is marked with its place."""
         starts, steps = starts_of(sizes)[:, None], np.minimum(np.arange(_END_TOKENS), np.array(sizes)[:, None] - 1)
         places = np.hstack([starts + steps, starts + np.array(sizes)[:, None] - 1 - steps])
-        marks = (1 + torch.arange(2 * _END_TOKENS, device=tokens.device)) * _PLACE_MARK
-        ends = tokens[to_device(places, tokens.device)] + marks
+        marks = (1 + torch.arange(2 * _END_TOKENS)) * _PLACE_MARK
+        ends = tokens[torch.from_numpy(places)] + marks
         return [
             count_ngrams(tokens, sizes, self.order),
             count_ngrams(ends.flatten(), [len(marks)] * len(sizes), self.order),
@@ -73,10 +76,11 @@ class NgramScorer(nn.Module):
 
     def forward(self, tokens: Tensor, sizes: Sequence[int]) -> Tensor:
         weighted = []
-        for (rows, buckets, counts), length in zip(self.counts(tokens, sizes), (1, _END_LENGTH), strict=True):
+        for counted, length in zip(self.counts(tokens, sizes), (1, _END_LENGTH), strict=True):
+            rows, buckets, counts = (to_device(column.numpy(), self.weight.device) for column in counted)
             values = (1 + counts.log()) * self.idf[buckets]
             norms = values.new_zeros(len(sizes)).index_add_(0, rows, values.square()).sqrt().clamp(min=1e-12)
             weighted.append((rows, buckets, length * values / norms[rows]))
         rows, buckets, values = map(torch.cat, zip(*weighted, strict=True))
         terms = self.weight.index_select(0, buckets) * values[:, None]
-        return self.bias.expand(len(sizes), -1).index_add(0, rows, terms)
+        return self.bias.to(terms.dtype).expand(len(sizes), -1).index_add(0, rows, terms)

@@ -62,7 +62,7 @@ def _subtask_b() -> list[list[str]]:
 
 
 def errata(_: Results) -> Table:
-    total, batch = _UCSC["classes"]["total"], _UCSC["settings"]["multiview"]["per_device_train_batch_size"]
+    total, batch = _UCSC["classes"]["total"], _UCSC["settings"]["multiview"]["batch_size"]
     rows = [
         *_table_4(),
         *_subtask_b(),

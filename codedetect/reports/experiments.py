@@ -118,6 +118,7 @@ _ABSENT = {"encoder_layers": 0, "model_name_or_path": NO_BACKBONE}
 def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[str, Any]:
     """The recipe, then the scale, then the user's flags, then what the experiment is about."""
     flags = {"recipe": experiment.recipe, **RECIPES[experiment.recipe].flags}
+    del flags["batch_size"]  # left to the recipe, so that a user's batch flags mean what they mean in a single run
     if experiment.is_projection and experiment.task == "a":
         flags["model_name_or_path"] = UNIXCODER
     if scale == "small":
@@ -126,5 +127,7 @@ def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[s
     # A recipe without an encoder or a backbone does not gain one from flags that are meant for the papers' runs.
     absent = {name: value for name, value in _ABSENT.items() if flags.get(name) == value}
     flags |= user | absent | experiment.changes
+    if flags.get("encoder_layers") == 0 and flags.get("precision") != "float32":  # it computes in float32 regardless
+        flags |= dict.fromkeys(("precision", "bf16", "fp16"))
     flags["max_length"] = max(8, int(flags.get("max_length", 512)) // experiment.length_divisor)
     return {name: value for name, value in flags.items() if value is not None}

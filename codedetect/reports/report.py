@@ -59,6 +59,13 @@ def compared(published: float | None, ours: Estimate | None, remark: str = "") -
     return [shown, *cells(ours), difference]
 
 
+def batch_size(run: dict[str, Any]) -> int:
+    """The rows of one optimiser step. Results from before 0.3.0 hold only its factors."""
+    flags, processes = run["settings"], run["hardware"]["processes"]
+    factors = flags["per_device_train_batch_size"] * flags["gradient_accumulation_steps"] * processes
+    return run["train"].get("batch_size", factors)
+
+
 def _setting(run: dict[str, Any]) -> str:
     text = f"{run['backbone']['name']}, {run['backbone']['layers']} layers"
     if not run["backbone"]["layers"]:
@@ -71,7 +78,7 @@ def _setting(run: dict[str, Any]) -> str:
         f"{split} {d['rows']:,} rows of {d['name']}" for split, d in run["data"].items() if split != "test_stripped"
     )
     length = f", {run['settings']['max_length']} tokens" if run["backbone"]["layers"] else ""
-    return f"{text}{length}; {data}"
+    return f"{text}{length}; {data}; batch {batch_size(run)}"
 
 
 def provenance(results: Results, experiments: Iterable[str]) -> list[str]:

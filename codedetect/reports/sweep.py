@@ -16,7 +16,7 @@ from ..data.splits import load_split
 from ..data.tables import Table
 from ..errors import InputError
 from ..files import file_fingerprint, fingerprint, read_json
-from ..recipes import is_operational
+from ..recipes import RECIPES, is_operational
 from ..tasks import TASKS
 from .experiments import EXPERIMENTS, flags_of
 
@@ -84,6 +84,15 @@ def _backbone_identity(name: str) -> str:
     return file_fingerprint(*sorted(p for p in Path(name).iterdir() if p.is_file())) if Path(name).is_dir() else name
 
 
+def _folder(stem: Path, settings: dict[str, str], inputs: tuple[object, ...]) -> Path:
+    """Up to 0.2.0, the key held the recipe's batch as that of each process. Such a run counts if it had only one."""
+    older = {"per_device_train_batch_size": str(RECIPES[settings["recipe"]].flags["batch_size"])} | settings
+    now, before = (Path(f"{stem}-{fingerprint(flags, *inputs)[:8]}") for flags in (settings, older))
+    if (before / "results.json").exists() and not now.exists():
+        return before if read_json(before / "results.json").get("hardware", {}).get("processes", 1) == 1 else now
+    return now
+
+
 def plan(scale: str, user: dict[str, Any], seeds: Sequence[int], output: Path) -> list[Job]:
     """Every job of every table."""
     jobs = []
@@ -107,9 +116,9 @@ def plan(scale: str, user: dict[str, Any], seeds: Sequence[int], output: Path) -
             except InputError as error:
                 obstacle = str(error)
             settings = {flag: str(value) for flag, value in flags.items() if not is_operational(flag)}
-            key = fingerprint(settings, data, _backbone_identity(flags["model_name_or_path"]))[:8]
+            inputs = data, _backbone_identity(flags["model_name_or_path"])
             for seed in [42] if experiment.is_projection else seeds:
-                folder = output / "runs" / f"{name}-seed{seed}-{key}"
+                folder = _folder(output / "runs" / f"{name}-seed{seed}", settings, inputs)
                 jobs.append(Job(name, flags | {"seed": seed}, folder, rows, obstacle))
     return jobs
 

@@ -5,7 +5,19 @@ from typing import Any
 
 from .estimates import Term, combine
 from .omega import TEST_NOTE, per_class_rows
-from .report import COMPARED, NOT_RUN, PUBLISHED, TITLES, Results, Section, Table, compared, inline, measured
+from .report import (
+    COMPARED,
+    NOT_RUN,
+    PUBLISHED,
+    TITLES,
+    Results,
+    Section,
+    Table,
+    batch_size,
+    compared,
+    inline,
+    measured,
+)
 
 PAPER = PUBLISHED["ucsc"]
 UNCONFIRMED = " (reported, unconfirmed)"
@@ -60,6 +72,7 @@ def _settings(run: dict[str, Any]) -> dict[str, Any]:
     warmup = flags["warmup_steps"]
     return flags | {
         "backbone": run["backbone"]["name"],
+        "batch_size": batch_size(run),
         "warmup_steps": warmup if warmup >= 1 else math.ceil(warmup * run["train"]["steps"]),
         "kl_weight": flags["kl_weight"] if flags["delexicalise"] or flags["mixed_probability"] else 0,
     }

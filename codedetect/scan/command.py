@@ -31,11 +31,17 @@ _FORMAT_BY_SUFFIX = {"": "table", ".txt": "table", ".json": "json", ".sarif": "s
 
 
 def _load(model: str | None) -> Detector:
-    if not LinearDetector.find(model):
-        from ..runtime import tune_process
+    if folder := LinearDetector.find(model):
+        return LinearDetector(folder)
 
-        tune_process()
-    return Detector.from_pretrained(model)
+    from ..checkpoint_detector import CheckpointDetector
+    from ..devices import announce
+    from ..runtime import tune_process
+
+    tune_process()
+    detector = CheckpointDetector.load(str(model), None, None, None)
+    announce(detector.model.device, detector.precision, 1, f"up to {detector.rows_per_chunk} rows")
+    return detector
 
 
 def _check_output(output: Path | None) -> None:
@@ -84,7 +90,8 @@ def scan(args: argparse.Namespace) -> None:
         raise InputError("--fail_on_flag needs a threshold, and this model has none: run `codedetect calibrate`")
     threshold = calibration.threshold(args.fpr) if calibration else None
     files = find_files(args.paths, args.language) if args.diff is None else find_changes(args.paths, args.diff)
-    results = score_files(files, detector, calibration.languages if calibration else LANGUAGES, True, form == "html")
+    languages = calibration.languages if calibration else LANGUAGES
+    results = score_files(files, detector, languages, keep_text=form in ("html", "sarif"))
     with TemporaryFile("w+", encoding="ascii") as scored, TemporaryFile("w+", encoding="ascii") as skipped:
         report = Report(args.model or BUNDLED, args.fpr, threshold, scored, skipped)
         for result in _progress(results):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO, Any
 
+from .fingerprints import line_hash
 from .scanner import Scored, Skipped
 
 Entry = dict[str, Any]  # as in the JSON output
@@ -36,6 +37,8 @@ class Report:
     def __init__(self, model: str, fpr: float, threshold: float | None, files: IO[str], skipped: IO[str]) -> None:
         self.model, self.fpr, self.threshold = model, fpr, threshold
         self.verdicts, self.reasons = Counter[str](), Counter[str]()
+        self.remarks: list[str] = []  # further sentences for the summary
+        self.line_hashes: dict[str, str] = {}  # of each flagged file's first span, if its text was kept
         self._files, self._skipped = files, skipped
         self._highest: list[tuple[float, int, Entry, str | None]] = []
 
@@ -56,6 +59,8 @@ class Report:
         }
         self.verdicts[str(entry["verdict"])] += 1
         print(json.dumps(entry), file=self._files)
+        if entry["verdict"] == "flagged" and result.text is not None:
+            self.line_hashes[result.path] = line_hash(result.text, reading.spans[0].start_line)
         if reading.is_long_enough:
             push = heapq.heappush if len(self._highest) < _MAX_HIGHEST else heapq.heappushpop
             push(self._highest, (reading.score, -self.verdicts.total(), entry, result.text))
@@ -103,4 +108,4 @@ class Report:
         if self.reasons:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.most_common())
             rest.append(f"{self.reasons.total():,} skipped: {reasons}.")
-        return [first, *([" ".join(rest)] if rest else []), CAUTION]
+        return [first, *([" ".join(rest)] if rest else []), *self.remarks, CAUTION]

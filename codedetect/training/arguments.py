@@ -4,17 +4,22 @@ import argparse
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
+from datetime import timedelta
 from typing import Any, Literal, NoReturn
 
-import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from transformers import HfArgumentParser, TrainingArguments
 
 from ..data.arguments import DataArguments, option
+from ..devices import announce, choose_device_type
 from ..errors import InputError, first_line
 from ..models.precision import resolve_precision
 from ..recipes import CODEBERT, DEFAULT_RECIPES, NO_BACKBONE, RECIPES, is_operational
 from ..tasks import TASKS, Task
 from ..text.style import GROUPS
+
+_SHARDING = ("FSDP", "DEEPSPEED", "MEGATRON_LM", "PARALLELISM_CONFIG")  # as the launcher's variables name them
 
 
 def _names(flag: str, value: str, known: list[str]) -> list[str]:
@@ -58,6 +63,7 @@ class ModelArguments:
 
 @dataclass
 class DetectionArguments(TrainingArguments):
+    batch_size: int | None = option(None, "The rows of one optimiser step, divided among the processes.")
     class_weights: Literal["none", "balanced", "sqrt", "effective"] = option(
         "none", "balanced is N / (classes x rows of the class)."
     )
@@ -84,10 +90,12 @@ class DetectionArguments(TrainingArguments):
     overwrite_output_dir: bool = option(False, "Replace the run in --output_dir.")
 
     # Stock flags with other defaults.
-    bf16: bool | None = option(None, "The same as --precision bf16; False is float32.")
-    fp16: bool | None = option(None, "The same as --precision fp16; False is float32.")
+    bf16: bool | None = option(None, "The same as --precision bf16; False is float32.", nargs="?", const=True)
+    fp16: bool | None = option(None, "The same as --precision fp16; False is float32.", nargs="?", const=True)
     weight_decay: float = option(0.01, "AdamW's weight decay.")
     logging_steps: float = option(0.02, "Log every N steps; below 1, a share of the run.")
+    logging_nan_inf_filter: bool = option(False, "Hide non-finite losses from the log. It makes every step wait.")
+    ddp_timeout: int = option(6 * 3600, "How many seconds the other processes wait while one downloads or tokenizes.")
     save_strategy: str = option("no", "no, steps, epoch or best, besides --save_minutes.")
     save_total_limit: int | None = option(2, "How many checkpoints to keep.")
     remove_unused_columns: bool = option(False, "Must stay False.")
@@ -96,33 +104,78 @@ class DetectionArguments(TrainingArguments):
 
     def __post_init__(self) -> None:
         self._check()
-        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
-        launched = os.environ.get("ACCELERATE_MIXED_PRECISION")
-        if self.bf16 or self.fp16:
-            self.precision = "bf16" if self.bf16 else "fp16"
-        elif self.precision == "auto" and False in (self.bf16, self.fp16):
-            self.precision = "float32"
-        elif self.precision == "auto" and launched in ("bf16", "fp16"):
-            self.precision = "bf16" if launched == "bf16" else "fp16"
-        device_type = "cpu" if self.use_cpu else str(torch.accelerator.current_accelerator())
+        device_type = choose_device_type(self.use_cpu)
+        self.use_cpu: bool = device_type == "cpu"
+        self.precision = self._requested_precision()
         self.resolved_precision = resolve_precision(self.precision, device_type)
         if self.resolved_precision == "fp16" and self.use_cpu:
             raise InputError("fp16 needs a GPU: pass --precision auto")
         self.bf16, self.fp16 = self.resolved_precision == "bf16", self.resolved_precision == "fp16"
+        if self.use_cpu and "LOCAL_RANK" in os.environ:  # the stock class passes the timeout on for GPUs only
+            PartialState(cpu=True, backend=self.ddp_backend, timeout=timedelta(seconds=self.ddp_timeout))
         super().__post_init__()
         self.mixed_precision = "no" if self.resolved_precision == "float32" else self.resolved_precision
         # Without a launcher the Trainer would use DataParallel, which cannot split packed rows.
         self._n_gpu: int = min(self._n_gpu, 1)
+        if self.batch_size:
+            self.per_device_train_batch_size: int = self._divide(self.batch_size)
+
+    def _requested_precision(self) -> Any:
+        asked = {name for name in ("bf16", "fp16") if getattr(self, name)} | {self.precision} - {"auto"}
+        if len(asked) > 1:
+            raise InputError(f"the flags ask for both {' and '.join(sorted(asked))}: pass only --precision")
+        if asked:
+            return asked.pop()
+        if False in (self.bf16, self.fp16):
+            return "float32"
+        launched = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+        if launched not in ("no", "bf16", "fp16"):
+            raise InputError(f"the launcher's {launched} is not supported: pass --precision bf16, fp16 or float32")
+        return "auto" if launched == "no" else launched
+
+    @property
+    def _batches_per_step(self) -> int:
+        return self.gradient_accumulation_steps * (1 if self.accelerator_config.split_batches else self.world_size)
+
+    @property
+    def step_batch_size(self) -> int:
+        """The rows of one optimiser step, over all processes and accumulated batches."""
+        return self.per_device_train_batch_size * self._batches_per_step
+
+    def _divide(self, rows: int) -> int:
+        parts, accumulated = self._batches_per_step, self.gradient_accumulation_steps
+        if rows % parts:
+            among = [f"{self.world_size} processes"] * (self.world_size > 1)
+            among += [f"{accumulated} accumulated batches"] * (accumulated > 1)
+            raise InputError(
+                f"a step of {rows} rows cannot be divided among {' and '.join(among)}: use a number that divides it, "
+                f"or change the step with --batch_size {rows + -rows % parts} or --per_device_train_batch_size"
+            )
+        return rows // parts
+
+    def announce(self) -> None:
+        if self.process_index == 0:
+            batch = f"{self.step_batch_size} rows a step"
+            if self._batches_per_step > 1:
+                batch += f" ({self._batches_per_step} × {self.per_device_train_batch_size})"
+            announce(self.device, self.resolved_precision, self.world_size, batch)
 
     def _check(self) -> None:
         if self.hub_token:
             raise InputError("--hub_token could leak into saved files: set HF_TOKEN, or run `hf auth login`")
         if self.remove_unused_columns or self.ddp_broadcast_buffers:
             raise InputError("--remove_unused_columns and --ddp_broadcast_buffers must stay False")
+        sharded = [f"--{name}" for name in ("fsdp", "fsdp_config", "deepspeed") if getattr(self, name)]
+        sharded += [f"the launcher's {name}" for name in _SHARDING if parse_flag_from_env(f"ACCELERATE_USE_{name}")]
+        if sharded:
+            raise InputError(
+                f"{sharded[0]} is not supported, because the encoder reads its weights whole: launch with plain "
+                "--multi_gpu, and lower --max_step_tokens if memory runs out"
+            )
         for name in ("mixed_probability", "token_dropout", "label_smoothing_factor"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"--{name} must lie between 0 and 1")
-        for name in ("per_device_train_batch_size", "gradient_accumulation_steps", "max_step_tokens"):
+        for name in ("batch_size", "per_device_train_batch_size", "gradient_accumulation_steps", "max_step_tokens"):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise InputError(f"--{name} must be at least 1")
         if self.num_train_epochs <= 0 and self.max_steps <= 0:
@@ -180,6 +233,16 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
     recipe = given.get("recipe") or DEFAULT_RECIPES[task or "a"]
     task = task or RECIPES[recipe].task
     defaults = RECIPES[recipe].flags | {"output_dir": f"runs/subtask_{task}_{recipe}"}
+    if "per_device_train_batch_size" in given:
+        if "batch_size" in given:
+            raise InputError("pass --batch_size or --per_device_train_batch_size, and not both")
+        defaults["batch_size"] = None
+    else:  # accumulating enlarges the recipe's step, as it does the stock Trainer's
+        defaults["batch_size"] *= max(given.get("gradient_accumulation_steps", 1), 1)
+    if (defaults | given).get("encoder_layers") == 0:
+        if given.get("bf16") or given.get("fp16") or given.get("precision") in ("bf16", "fp16"):
+            raise InputError("a model without an encoder computes in float32: leave out --precision, --bf16 and --fp16")
+        argv = [*argv, "--precision", "float32"]
     if "lr_scheduler_type" in given:
         defaults["one_cycle"] = False
     if "num_train_epochs" in given:

@@ -67,9 +67,7 @@ def make_trainer(
     encoder_seconds = time.perf_counter() - start
     train.weights = row_weights(splits["train"], args.strata).astype(np.float32)
     fit_surface(model, train)
-    steps_per_epoch = math.ceil(
-        len(train) / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
-    )
+    steps_per_epoch = math.ceil(len(train) / args.step_batch_size)
     if args.num_train_epochs * steps_per_epoch < args.min_steps:
         args.num_train_epochs = math.ceil(args.min_steps / steps_per_epoch)
     trainer = DetectionTrainer(

@@ -52,8 +52,10 @@ def _load_encoder(name: str, layers: int | None, options: dict[str, bool]) -> An
         config.num_hidden_layers = layers
         if getattr(config, "layer_types", None):
             config.layer_types = config.layer_types[:layers]
+    # Nothing may fetch a kernel from the Hub: not the library's default on a GPU, nor a name in the backbone's config.
+    config._attn_implementation = None
     encoder, report = AutoModel.from_pretrained(
-        name, config=config, dtype=torch.float32, output_loading_info=True, **options
+        name, config=config, dtype=torch.float32, use_kernels=False, output_loading_info=True, **options
     )
     if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
         raise ValueError(f"it lacks weights, such as {examples(missing, 1)}")
@@ -119,6 +121,7 @@ def build(run: Run) -> tuple[CodeDetectModel, CodeDetectTokenizer]:
         precision="float32" if run.training.precision == "float32" else "auto",
     )
     model = CodeDetectModel(config, pretrained)
+    model.run_precision = run.training.resolved_precision
     encoding = Encoding(
         max_length=args.max_length,
         truncation=args.truncation,

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,28 +30,63 @@ def remove_checkpoint(folder: Path) -> None:
     shutil.rmtree(folder)
 
 
+class SaveClock:
+    """Tells when the next timed checkpoint is due.
+
+    Several processes must save at the same step, but comparing their clocks makes each wait for its GPU. So they
+    compare them only when they wait anyway, and agree on the step at which the time should be up. `mean` averages a
+    number over the processes, and is None for a single process, which simply reads its clock.
+    """
+
+    def __init__(self, minutes: float, step: int, mean: Callable[[float], float] | None) -> None:
+        self.seconds, self.mean = 60 * minutes, mean
+        self.started, self.first_step = time.monotonic(), step
+        self.due_step: float | None = None
+
+    def is_due(self, step: int, waits_anyway: bool) -> bool:
+        elapsed, steps = time.monotonic() - self.started, step - self.first_step
+        if not steps:
+            return False
+        if self.mean is None:
+            return elapsed > self.seconds
+        if self.due_step is None or waits_anyway:
+            self.due_step = self.first_step + steps * self.seconds / max(self.mean(elapsed), 1e-9)
+        return step >= self.due_step
+
+    def restart(self, step: int, elapsed_before_saving: float) -> None:
+        """After a save, expect the same pace as before it."""
+        if self.mean is not None:
+            self.due_step = step + (step - self.first_step) * self.seconds / max(self.mean(elapsed_before_saving), 1e-9)
+        self.started, self.first_step = time.monotonic(), step
+
+
 class CheckpointTrainer(Trainer):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._saved_at = time.monotonic()
+    _save_clock: SaveClock | None = None
+
+    def _mean_over_processes(self, value: float) -> float:
+        return self.accelerator.reduce(torch.tensor(value, device=self.args.device), "mean").item()
 
     def progress(self) -> dict[str, Any]:
         """What a checkpoint's marker holds. Called on every process."""
         return {}
 
     def _run_epoch(self, **kwargs: Any) -> None:
+        if self._save_clock is None:
+            mean = self._mean_over_processes if self.args.world_size > 1 else None
+            self._save_clock = SaveClock(self.args.save_minutes, self.state.global_step, mean)
+        # Resuming in several processes, the Trainer wraps the sampler too deeply to tell it the epoch.
+        kwargs["train_dataloader"].set_epoch(kwargs["epoch"])
         if self.state.global_step < self.state.max_steps:  # resumed at its last step, the Trainer would take one more
             super()._run_epoch(**kwargs)
 
     def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
-        due = torch.tensor(float(time.monotonic() - self._saved_at > 60 * self.args.save_minutes))
-        if self.args.world_size > 1:  # clocks differ, and all must save together
-            due = self.accelerator.reduce(due.to(self.args.device), "sum")
-        self.control.should_save |= bool(due)
+        if self._save_clock:
+            self.control.should_save |= self._save_clock.is_due(self.state.global_step, self.control.should_log)
         super()._maybe_log_save_evaluate(*args, **kwargs)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         folder = Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")
+        started = time.monotonic()
         if self.args.should_save:
             (folder / MARKER).unlink(missing_ok=True)
         # Older checkpoints may go only after every process has written its part of this one.
@@ -66,7 +102,8 @@ class CheckpointTrainer(Trainer):
                 save_total_limit=limit,
                 best_model_checkpoint=self.state.best_model_checkpoint,
             )
-        self._saved_at = time.monotonic()
+        if self._save_clock:
+            self._save_clock.restart(self.state.global_step, started - self._save_clock.started)
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
         """As the Trainer's, without the pickle of the arguments."""

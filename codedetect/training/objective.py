@@ -21,7 +21,7 @@ from .losses import VIEW_WEIGHTS, class_weights, cross_entropy, supervised_contr
 from .sampling import BalancedSampler
 
 
-def _step_tokens(device: torch.device) -> int:
+def step_tokens(device: torch.device) -> int:
     """How many tokens' activations to hold at once: about half of a GPU's memory for a base-sized encoder."""
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory / 2**30 * 800)
@@ -76,7 +76,7 @@ class ObjectiveTrainer(Trainer):
     def training_step(self, model: Any, inputs: Rows, num_items_in_batch: Tensor | None = None) -> Tensor:
         rows = augment(inputs, self.processing_class, self.args, self.state.global_step)
         is_whole = self.args.contrastive_weight or self.model.encoder is None or "features" in rows
-        parts = [rows] if is_whole else pieces(rows, self.args.max_step_tokens or _step_tokens(self.args.device))
+        parts = [rows] if is_whole else pieces(rows, self.args.max_step_tokens or step_tokens(self.args.device))
         losses = []
         for part in parts:
             with nullcontext() if part is parts[-1] else self.accelerator.no_sync(model):

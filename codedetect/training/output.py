@@ -48,7 +48,9 @@ class RunFolder:
                 path.unlink(missing_ok=True)
         saved = read_json(self.journal) if self.journal.exists() else {}
         has_work = saved and (saved["train"] or any((f / MARKER).exists() for f in checkpoint_folders(self.path)))
-        if has_work and (changed := [name for name in identity if saved["identity"].get(name) != identity[name]]):
+        # A flag that the saved run did not know came with a later release, of codedetect or of transformers.
+        before = identity | {"validation split": None} | saved.get("identity", {})
+        if has_work and (changed := [name for name in before if name in identity and before[name] != identity[name]]):
             raise self._refusal(f"an unfinished run with another {', '.join(changed[:4])}")
         for folder in checkpoint_folders(self.path):
             if self.overwrite or not (folder / MARKER).exists():

@@ -16,7 +16,6 @@ from ..data.splits import Split
 from ..files import atomic, cache_dir, code_fingerprint, fingerprint
 from ..inference import Rows, embeddings, rows_per_chunk, shared, weights_fingerprint
 from ..models import CodeDetectModel, CodeDetectTokenizer
-from ..models.precision import resolve_precision
 
 _TOKENS = {"input_ids": List(Value("int32")), "lengths": List(Value("int32"))}
 
@@ -66,7 +65,8 @@ def tokenize(split: Split, tokenizer: CodeDetectTokenizer, views: Sequence[str])
 def _write_features(path: Path, features: np.ndarray) -> None:
     flat = features.reshape(len(features), -1)
     table = pa.table({"features": pa.FixedSizeListArray.from_arrays(flat.ravel(), flat.shape[1])})
-    with atomic(path) as scratch, pa.ipc.new_stream(str(scratch), table.schema) as writer:
+    # Given a path, the writer would leave the file open, and Windows cannot rename an open file.
+    with atomic(path) as scratch, scratch.open("wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(table)
 
 
@@ -78,7 +78,7 @@ def cache_features(tokens: Prepared, model: CodeDetectModel) -> Prepared:
         weights_fingerprint(model.encoder),
         model.config.encoder_config.to_diff_dict(),
         model.config.pooling,
-        resolve_precision(model.config.precision, model.device.type),
+        model.precision,
     )
     size = 8 * rows_per_chunk(model.device)
     parts = [range(start, min(start + size, len(tokens))) for start in range(0, len(tokens), size)]

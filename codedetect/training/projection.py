@@ -23,6 +23,7 @@ PER_CLASS = {"a": 2000, "b": 500, "c": 500}
 
 def project(run: Run) -> None:
     tune_process()
+    run.training.announce()
     split = load_splits(run).get("validation")
     if split is None:
         raise InputError("the t-SNE map is of the validation split, and there is none")

@@ -11,6 +11,7 @@ import torch
 
 from .. import __version__
 from ..data.splits import Split
+from ..devices import device_name
 from ..inference import probabilities
 from .trainer import DetectionTrainer
 
@@ -68,12 +69,11 @@ def describe_split(
 
 def describe_machine(device: torch.device, processes: int, precision: str) -> dict[str, Any]:
     libraries = ("torch", "transformers", "accelerate", "datasets", "evaluate", "scikit-learn")
-    cpu = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name") or platform.machine()  # not in torch 2.10
     return {
         "versions": {"codedetect": __version__, "python": platform.python_version()}
         | {n: version(n) for n in libraries},
         "hardware": {
-            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else f"{cpu} ({device.type})",
+            "device": device_name(device),
             "processes": processes,
             "threads": torch.get_num_threads(),
             "precision": precision,

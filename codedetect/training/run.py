@@ -14,7 +14,7 @@ from transformers import set_seed
 
 from ..checkpoint_detector import CheckpointDetector
 from ..data.splits import Split
-from ..data.submission import SubmissionWriter
+from ..data.submission import SubmissionWriter, submission_header
 from ..display import print_metrics
 from ..errors import InputError
 from ..hub.push import prepare_repository, push
@@ -85,7 +85,8 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
         if trainer.is_world_process_zero():
             print_metrics(f"{name} ({split.source.name})", scores[name])
             if name == "test" and "submission" not in splits:
-                writer = SubmissionWriter(folder.submission, str(time.time()), split.source.id_header)
+                header = submission_header(split.source.id_header, run.data.submission_header)
+                writer = SubmissionWriter(folder.submission, str(time.time()), header)
                 writer.write(split.rows["id"][:], probabilities(logits))
                 writer.finish()
     if submission := splits.get("submission"):
@@ -95,7 +96,7 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
             rows,
             len(rows),
             submission.fingerprint,
-            submission.source.id_header,
+            submission_header(submission.source.id_header, run.data.submission_header),
             folder.submission,
         )
     return scores
@@ -103,6 +104,7 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
 
 def train(run: Run) -> dict[str, Any]:
     args, state = run.training, PartialState()
+    args.announce()
     if args.disable_tqdm or not state.is_local_main_process:
         datasets.disable_progress_bars()
     folder = RunFolder(args.output_dir, args.overwrite_output_dir)

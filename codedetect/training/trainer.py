@@ -1,5 +1,6 @@
 """The Trainer that runs use: the loss, the schedule and the checkpoints together, with logging and evaluation."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,13 +88,18 @@ class DetectionTrainer(ObjectiveTrainer, ScheduleTrainer, CheckpointTrainer):
         confusion = np.array(self.whole.confusion)
         return {
             "steps": self.state.global_step,
+            "batch_size": self.args.step_batch_size,
             "samples": int(confusion.sum()),
             "seconds": self.seconds,
             "samples_per_second": float(confusion.sum() / self.seconds),
             **self._mean_terms(self.whole),
             "macro_f1": float(macro_f1_of(confusion)),
             "confusion": self.whole.confusion,
-            "history": self.state.log_history,
+            # An fp16 step that overflows is skipped, and its gradient norm is not a number that JSON can hold.
+            "history": [
+                {name: value for name, value in entry.items() if math.isfinite(value)}
+                for entry in self.state.log_history
+            ],
         }
 
     def view_logits(self, dataset: Prepared) -> np.ndarray:

@@ -1,7 +1,8 @@
-"""SARIF 2.1.0, for code-review tools. A flagged file is a result; every other file is an artifact with its outcome."""
+"""SARIF 2.1.0, for code-review tools. A flagged file is a result. With `--all`, every file is also an artifact."""
 
+import heapq
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ..report import CAUTION, Entry, Report, line_ranges, shown_score
 from .json import stream
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_MAX_RESULTS = 25_000  # GitHub rejects an upload with more
 _RULE = {
     "id": "agent-like-code",
     "shortDescription": {"text": "Resembles code written by a coding agent"},
@@ -47,6 +49,7 @@ def _result(report: Report, entry: Entry) -> dict[str, Any]:
         "message": {"text": text},
         "locations": [first],
         "relatedLocations": others,
+        "partialFingerprints": {"primaryLocationLineHash": report.line_hashes[entry["path"]]},
         "properties": {"score": entry["score"]},
     }
 
@@ -55,15 +58,17 @@ def render(report: Report, everything: bool) -> Iterator[str]:
     def entries() -> Iterator[Entry]:
         yield from chain(report.files(), report.skipped())
 
-    def results() -> Iterator[dict[str, Any]]:
-        yield from (_result(report, entry) for entry in report.files() if entry["verdict"] == "flagged")
-
+    flagged: Iterable[Entry] = (entry for entry in report.files() if entry["verdict"] == "flagged")
+    if not everything and report.verdicts["flagged"] > _MAX_RESULTS:
+        flagged = heapq.nlargest(_MAX_RESULTS, flagged, key=lambda entry: entry["score"])
+        report.remarks.append(f"Only the {_MAX_RESULTS:,} highest are listed, as GitHub accepts no more: see --all.")
+    artifacts = ({"location": _artifact(entry.pop("path")), "properties": entry} for entry in entries())
     notification = {"level": "note", "message": {"text": " ".join(report.summary())}}
     run = {
         "tool": {"driver": {"name": "codedetect", "version": __version__, "rules": [_RULE]}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": [notification]}],
-        "results": results(),
-        "artifacts": ({"location": _artifact(entry.pop("path")), "properties": entry} for entry in entries()),
+        "results": (_result(report, entry) for entry in flagged),
+        **({"artifacts": artifacts} if everything else {}),
         "properties": {"model": report.model, "threshold": report.threshold},
     }
     yield from stream({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})

@@ -1,0 +1,46 @@
+import json
+
+import pyarrow.parquet as pq
+import pytest
+import torch
+from helpers import ROOT, python, read_csv
+from safetensors.torch import load_file
+
+from codedetect import Detector
+from codedetect.recipes import RECIPES
+
+CASES = [*RECIPES, "every-loss", "accumulated", "encoder-windows"]
+
+
+@pytest.fixture(scope="module")
+def output(tmp_path_factory, backbone, data):
+    folder = tmp_path_factory.mktemp("pretend")
+    python(ROOT / "tests" / "on_pretend_accelerator.py", backbone, data, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def report(output):
+    return json.loads((output / "report.json").read_text())
+
+
+def test_it_notices_waits_and_misplaced_tensors(report):
+    assert report["itself"]["waits"] == 4 and "same device" in report["itself"]["mixing"]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_only_a_step_that_logs_or_saves_waits(report, case):
+    assert report[case]["device"].endswith("(pretend)")
+    waits = report[case]["waits"]
+    assert waits["3"] and [waits[step] for step in "124"] == [[], [], []]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_it_resumes_and_predicts_as_the_cpu_does(output, report, data, case):
+    whole, resumed = (load_file(output / case / name / "model.safetensors") for name in ("whole", "resumed"))
+    torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
+    assert report[case]["detector"] == "pretend"
+    snippets = pq.read_table(data / "Task_A" / "test.parquet")["code"].to_pylist()
+    on_the_cpu = Detector.from_pretrained(output / case / "whole").predict_proba(snippets)[:, 0]
+    written = [float(row["p_human"]) for row in read_csv(output / case / "whole" / "p.csv")]
+    assert written == pytest.approx(on_the_cpu, abs=1e-5)
