@@ -12,16 +12,26 @@ from safetensors import SafetensorError
 from .detector import Detector, refuse_reduced_precision
 from .devices import choose_device_type
 from .errors import InputError, examples, first_line
+from .files import fingerprint
 from .hub.reach import is_local_model
-from .inference import probabilities, rows_per_chunk, view_logits, weights_fingerprint
+from .inference import DEFAULT_LIMIT, BatchLimit, probabilities, rows_per_chunk, view_logits, weights_fingerprint
+from .integrity import MODEL_FILES, check_files
 from .models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer
 from .scan.reading import Reading
 from .scan.windows import read_in_windows
+from .text import TEXT_VERSION
+from .text.cleaning import clean
 
 
 class CheckpointDetector(Detector):
-    def __init__(self, model: CodeDetectModel, tokenizer: CodeDetectTokenizer, folder: Path | None = None) -> None:
-        self.model, self.tokenizer, self.folder = model, tokenizer, folder
+    def __init__(
+        self,
+        model: CodeDetectModel,
+        tokenizer: CodeDetectTokenizer,
+        folder: Path | None = None,
+        limit: BatchLimit = DEFAULT_LIMIT,
+    ) -> None:
+        self.model, self.tokenizer, self.folder, self.limit = model, tokenizer, folder, limit
         self.labels = [model.config.id2label[index] for index in range(model.config.num_labels)]
         self.class_prior = model.config.class_prior
         self.rows_per_chunk = rows_per_chunk(model.device)
@@ -37,6 +47,8 @@ class CheckpointDetector(Detector):
             stored, _ = CodeDetectConfig.get_config_dict(name, **where)
             if stored.get("model_type") != CodeDetectConfig.model_type:
                 raise ValueError("it is not a codedetect checkpoint")
+            if Path(name).is_dir():
+                check_files(Path(name), MODEL_FILES)
             model, report = CodeDetectModel.from_pretrained(
                 name,
                 config=CodeDetectConfig.from_dict(stored | ({"precision": precision} if precision else {})),
@@ -49,7 +61,7 @@ class CheckpointDetector(Detector):
             if report["missing_keys"]:
                 raise ValueError(f"it lacks weights, such as {examples(report['missing_keys'], 1)}")
             tokenizer = CodeDetectTokenizer.from_pretrained(name, **where)
-        except (OSError, ValueError, SafetensorError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise InputError(f"cannot load {name}: {first_line(error)}") from None
         if model.encoder is None:
             refuse_reduced_precision(precision)
@@ -59,8 +71,17 @@ class CheckpointDetector(Detector):
     def fingerprint(self) -> str:
         return weights_fingerprint(self.model)
 
+    @cached_property
+    def preprocessing(self) -> str:  # type: ignore[override]
+        return fingerprint(TEXT_VERSION, self.tokenizer.encoding, sorted(self.tokenizer.get_vocab().items()))
+
     def _probabilities(self, snippets: list[str], shift: np.ndarray) -> np.ndarray:
-        return probabilities(view_logits(self.model, self.tokenizer.encode_snippets(snippets)) + shift)
+        return probabilities(view_logits(self.model, self.tokenizer.encode_snippets(snippets), self.limit) + shift)
 
     def _read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
-        return read_in_windows(lambda snippets: self.predict_proba(snippets)[:, 1].tolist(), texts, explain)
+        def scores(snippets: list[str]) -> list[float]:
+            # A checkpoint from before 0.3.0 does not say what it was trained on. One that scans should know a corpus.
+            is_unrecorded = self.tokenizer.encoding.clean is None
+            return self.predict_proba(clean(code).text if is_unrecorded else code for code in snippets)[:, 1].tolist()
+
+        return read_in_windows(scores, texts, explain)

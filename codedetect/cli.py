@@ -7,10 +7,13 @@ import sys
 from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from . import __version__
 from .errors import InputError
 from .tasks import SUBMISSION_HEADERS, TASKS
+
+_OWN_FLAGS = ("train", "device-check")  # these commands parse their own flags
 
 
 def run_command(command: Callable[[], object]) -> None:
@@ -46,51 +49,26 @@ def _class_mix(text: str) -> dict[str, float]:
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from .data.submission import check_output, submission_header
+    from .data.submission import check_output
     from .data.tables import Table
-    from .files import file_fingerprint, fingerprint
 
     columns = {"code": args.code_column, "id": args.id_column}
     table = Table(args.file, columns, ["code", "id"] if args.id_column else ["code"])
     check_output(args.output)
     if args.output.exists() and args.output.samefile(table.path):
         raise InputError(f"{args.output} is the input file: choose another with -o")
-    total = sum(1 for _ in table.records("id", "code"))  # a bad row stops the job now, and not hours into it
 
-    from accelerate import PartialState
+    from .predicting import predict_file
 
-    from .detector import Detector
-    from .devices import announce, choose_device_type
-    from .predicting import write_submission
-    from .runtime import tune_process
-    from .scan.linear_detector import LinearDetector
-
-    # Unless they are told that there is no GPU, CPU processes do not join up.
-    state = PartialState(cpu=bool(LinearDetector.find(args.model)) or choose_device_type() == "cpu")
-    tune_process()
-    detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
-    if state.is_main_process:
-        announce(state.device, detector.precision, state.num_processes, f"up to {detector.rows_per_chunk} rows")
-    job = fingerprint(file_fingerprint(table.path), columns)
-    write_submission(
-        detector,
-        table.records("id", "code"),
-        total,
-        job,
-        submission_header(table.id_header, args.submission_header),
-        args.output,
-        args.probabilities,
-        args.class_mix,
-    )
-    if state.is_main_process:
-        print(f"Wrote {total:,} predictions to {args.output}")
+    predict_file(table, args)
 
 
 def _score(args: argparse.Namespace) -> None:
     from .display import print_metrics
     from .scoring import score_files
 
-    metrics = score_files(args.predictions, args.gold, args.task, {"id": args.id_column, "label": args.label_column})
+    columns = {"id": args.id_column, "label": args.label_column}
+    metrics = score_files(args.predictions, args.gold, args.task, columns, args.labels_from)
     if args.json:
         print(json.dumps(metrics, indent=1))
     else:
@@ -98,8 +76,18 @@ def _score(args: argparse.Namespace) -> None:
 
 
 def _push(args: argparse.Namespace) -> None:
-    from .hub.push import push
+    from .hub.push import checkpoint_files, push
 
+    checkpoint_files(args.checkpoint)
+
+    from .checkpoint_detector import CheckpointDetector
+    from .devices import announce
+    from .runtime import tune_process
+
+    tune_process()
+    detector = CheckpointDetector.load(str(args.checkpoint), "cpu", "float32", None)
+    announce(detector.model.device, detector.precision, 1, "one row, to check the checkpoint")
+    detector.predict(["x = 1"])
     print(f"Pushed to {push(args.checkpoint, args.hub_id, args.private, args.revision)}")
 
 
@@ -107,6 +95,12 @@ def _demo(args: argparse.Namespace) -> None:
     from .demo import run_demo
 
     run_demo(args.output_dir, args.flags)
+
+
+def _device_check(args: argparse.Namespace) -> None:
+    from .device_check.command import main
+
+    main(args.flags)
 
 
 def _scan(args: argparse.Namespace) -> None:
@@ -125,6 +119,15 @@ def _corpus(args: argparse.Namespace) -> None:
     from .corpus.command import corpus
 
     corpus(args)
+
+
+class _StoreOnce(argparse.Action):
+    """argparse would keep a repeated flag's last value, and say nothing of the first."""
+
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if vars(namespace).setdefault("_given", {}).setdefault(self.dest, value) != value:
+            parser.error(f"{flag} is given twice, and takes one value")
+        setattr(namespace, self.dest, value)
 
 
 def _rate(text: str) -> float:
@@ -155,7 +158,7 @@ def _add_scan_arguments(scan: argparse.ArgumentParser, calibrate: argparse.Argum
     calibrate.add_argument("paths", nargs="+", help="files and folders that you know people wrote")
     for command in scan, calibrate:
         command.add_argument("--model", help="a two-class run's folder, or a Hub ID (default: the bundled detector)")
-        command.add_argument("--fpr", type=_rate, default=0.01, help="the false-positive rate (default: %(default)s)")
+        command.add_argument("--fpr", type=_rate, help="the false-positive rate (default: 0.01)")
     calibrate.add_argument("-o", "--output", type=Path, help="default: calibration.json, in a local model's folder")
     scan.add_argument("--diff", metavar="REV", help="read only the lines added since this revision")
     formats = ["table", "json", "sarif", "html"]
@@ -173,8 +176,11 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     def add(name: str, text: str, handler: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=text, description=text, add_help=name != "train", allow_abbrev=False)
+        command = commands.add_parser(
+            name, help=text, description=text, add_help=name not in _OWN_FLAGS, allow_abbrev=False
+        )
         command.set_defaults(handler=handler)
+        command.register("action", None, _StoreOnce)
         return command
 
     add("train", "Train, evaluate and write a submission, as the run scripts do.", lambda args: train(args.flags))
@@ -205,6 +211,12 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--task", type=str.lower, choices=TASKS, help="default: the smallest that has the gold labels")
     score.add_argument("--id_column", help="the IDs' column, if not `id`")
     score.add_argument("--label_column", help="the labels' column, if not `label`")
+    score.add_argument(
+        "--labels_from",
+        choices=["checked", "label", "generator"],
+        default="checked",
+        help="by default the label column, which must agree with the generator column",
+    )
 
     push = add("push", "Upload a checkpoint and its model card to the Hub.", _push)
     push.add_argument("checkpoint", type=Path, help="a run's folder")
@@ -228,6 +240,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     corpus.add_argument("--max_files", type=int, help="per repository: of agents' files, and of each kind of human one")
 
+    add("device-check", "Check that this machine trains correctly, and how fast.", _device_check)
+
     demo = add("demo", "Train a small demonstration model. Training flags are passed on.", _demo)
     demo.add_argument("--output_dir", type=Path, default=Path("runs/demo"), help="default: %(default)s")
     return parser
@@ -236,7 +250,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = _parser()
     args, flags = parser.parse_known_args(argv)
-    if flags and args.command not in ("train", "demo"):
+    if flags and args.command not in (*_OWN_FLAGS, "demo"):
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     args.flags = flags
     run_command(lambda: args.handler(args))

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from .cli import train
+from .locks import claim_folder
 
 # Modules written long before code generators, and little changed since.
 _OLD_MODULES = ("calendar", "cmd", "colorsys", "difflib", "ftplib", "getopt", "imaplib", "poplib", "pstats", "quopri")
@@ -46,7 +47,8 @@ def run_demo(output: Path, flags: Sequence[str]) -> None:
     print(_NOTICE)
     data = output / "demo_data"
     replace = ["--overwrite_output_dir"] if data.is_dir() and (output / "demo_data.used").exists() else []
-    write_sample(data)
+    with claim_folder(output):
+        write_sample(data)
     train([*_FLAGS.split(), *_SCHEDULE.split(), "--data", str(data), "--output_dir", str(output), *replace, *flags])
     (output / "demo_data.used").touch()  # only an earlier demonstration may be replaced unasked
     print(_NOTICE)

@@ -42,6 +42,7 @@ class Detector(ABC):
     class_prior: Sequence[float]
     rows_per_chunk: int
     precision = "float32"
+    preprocessing: str  # names how a text is prepared for the weights
     settings: object = None  # all that its output depends on, besides its weights
     folder: Path | None = None  # if it was loaded from one
 
@@ -60,6 +61,8 @@ class Detector(ABC):
 
         if precision not in (None, "auto", "float32", "bf16", "fp16"):
             raise InputError(f"precision must be auto, float32, bf16 or fp16, not {precision!r}")
+        if revision and (name is None or Path(name).expanduser().is_dir() or LinearDetector.find(name)):
+            raise InputError("--revision is for a model on the Hub, and this one is local")
         if folder := LinearDetector.find(name):
             refuse_reduced_precision(precision)
             return LinearDetector(folder)

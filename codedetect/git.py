@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
@@ -51,6 +52,11 @@ class Git:
         if check and process.returncode:
             said = errors.decode(errors="replace").strip().splitlines() or [f"status {process.returncode}"]
             cause = next((line for line in said if line.startswith("fatal:")), said[-1])
+            if owned := re.search("dubious ownership in repository at '(.*)'", cause):
+                raise InputError(
+                    f"{owned[1]} belongs to another user, so git refuses to read it. If you trust it, run: "
+                    f"git config --global --add safe.directory {shlex.quote(owned[1])}"
+                )
             raise InputError(f"{self.folder}: git says {cause.removeprefix('fatal: ')}")
         return output.decode(errors="surrogateescape")
 

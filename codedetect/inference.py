@@ -1,22 +1,27 @@
 """Running a model over encoded rows, in one process or shared among several."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import xxhash
-from accelerate import PartialState
-from accelerate.utils import gather_object
 from scipy.special import softmax
 
 from .models import CodeDetectModel
 from .models.grouping import consecutive_groups, to_device
 
-T = TypeVar("T")
 Rows = Mapping[str, Any]  # columns: the tokenizer's `input_ids`, `lengths` and `style`, and any cached `features`
 
-_TOKENS_PER_CALL = 32768
+
+class BatchLimit(NamedTuple):
+    """The most that one forward pass takes when predicting."""
+
+    rows: int = 2048
+    tokens: int = 32768
+
+
+DEFAULT_LIMIT = BatchLimit()
 
 
 def model_inputs(rows: Rows, device: torch.device) -> dict[str, Any]:
@@ -40,20 +45,22 @@ def pieces(rows: Rows, budget: int) -> list[Rows]:
 
 
 @torch.no_grad()
-def _run(model: CodeDetectModel, rows: Rows, step: Callable[..., torch.Tensor]) -> np.ndarray:
+def _run(model: CodeDetectModel, rows: Rows, limit: BatchLimit, step: Callable[..., torch.Tensor]) -> np.ndarray:
     model.eval()
-    outputs = [step(**model_inputs(piece, model.device)) for piece in pieces(rows, _TOKENS_PER_CALL)]
+    starts = range(0, len(next(iter(rows.values()))), limit.rows)
+    batches = ({name: column[start : start + limit.rows] for name, column in rows.items()} for start in starts)
+    outputs = [step(**model_inputs(piece, model.device)) for batch in batches for piece in pieces(batch, limit.tokens)]
     return torch.cat(outputs).float().cpu().numpy()
 
 
-def view_logits(model: CodeDetectModel, rows: Rows) -> np.ndarray:
+def view_logits(model: CodeDetectModel, rows: Rows, limit: BatchLimit = DEFAULT_LIMIT) -> np.ndarray:
     """[rows, views, classes]"""
-    return _run(model, rows, lambda **inputs: model(**inputs).view_logits)
+    return _run(model, rows, limit, lambda **inputs: model(**inputs).view_logits)
 
 
-def embeddings(model: CodeDetectModel, rows: Rows) -> np.ndarray:
+def embeddings(model: CodeDetectModel, rows: Rows, limit: BatchLimit = DEFAULT_LIMIT) -> np.ndarray:
     """[rows, views, width]"""
-    return _run(model, rows, lambda input_ids, lengths, **_: model.embed(input_ids, lengths))
+    return _run(model, rows, limit, lambda input_ids, lengths, **_: model.embed(input_ids, lengths))
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
@@ -61,12 +68,6 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
     if not np.isfinite(logits).all():
         raise FloatingPointError("the model's output is not finite: it has diverged, or needs --precision float32")
     return softmax(logits.mean(1).astype(np.float64), axis=1)
-
-
-def shared(work: Callable[[Any], np.ndarray], items: Sequence[T]) -> np.ndarray:
-    """Have each process do its share of `items`. All get the whole result, with each item once, in order."""
-    with PartialState().split_between_processes(list(items)) as mine:
-        return np.concatenate(gather_object([work(mine)] if mine else []))
 
 
 def rows_per_chunk(device: torch.device) -> int:

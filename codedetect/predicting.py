@@ -1,6 +1,8 @@
 """Streaming a file of snippets through a detector into a submission."""
 
+import argparse
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -8,11 +10,17 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
 
-from .data.submission import SubmissionWriter
+from .data.ids import check_ids
+from .data.submission import SubmissionWriter, submission_header
+from .data.tables import Table
 from .detector import ClassMix, Detector
-from .files import code_fingerprint, fingerprint
-from .inference import shared
+from .devices import announce, choose_device_type
+from .files import code_fingerprint, file_fingerprint, fingerprint
+from .locks import claim_file
 from .parallel import chunks
+from .processes import on_first_process, shared
+from .runtime import tune_process
+from .scan.linear_detector import LinearDetector
 
 
 def write_submission(
@@ -24,6 +32,7 @@ def write_submission(
     output: Path,
     with_probabilities: bool = False,
     class_mix: ClassMix | None = None,
+    quiet: bool = False,
 ) -> None:
     """Every process calls this with the same records. The main one writes."""
     state = PartialState()
@@ -40,7 +49,9 @@ def write_submission(
     [done] = broadcast_object_list([writer.rows_done if writer else None])
     size = detector.rows_per_chunk * state.num_processes
     title = f"Predicting (continued from row {done:,})" if done else "Predicting"
-    with tqdm(desc=title, total=total, initial=done, unit="row", disable=not writer, mininterval=1) as progress:
+    with tqdm(
+        desc=title, total=total, initial=done, unit="row", disable=quiet or not writer, mininterval=1
+    ) as progress:
         for chunk in chunks(islice(records, done, None), size, lambda record: len(record["code"])):
             predicted = shared(
                 lambda mine: detector.predict_proba(mine, class_mix), [record["code"] for record in chunk]
@@ -51,3 +62,25 @@ def write_submission(
     if writer:
         writer.finish()
     state.wait_for_everyone()
+
+
+def predict_file(table: Table, args: argparse.Namespace) -> None:
+    """`codedetect predict`."""
+    # Unless they are told that there is no GPU, CPU processes do not join up.
+    state = PartialState(cpu=bool(LinearDetector.find(args.model)) or choose_device_type() == "cpu")
+    tune_process()
+    with ExitStack() as locks:
+        on_first_process(lambda: locks.enter_context(claim_file(args.output)))
+        # This reads every row, so that a bad one stops the job now, and not hours into it.
+        total = on_first_process(lambda: check_ids(lambda: (r["id"] for r in table.records("id", "code")), table.path))
+        detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
+        if state.is_main_process:
+            announce(state.device, detector.precision, state.num_processes, f"up to {detector.rows_per_chunk} rows")
+        job = fingerprint(file_fingerprint(table.path), table.columns)
+        header = submission_header(table.id_header, args.submission_header)
+        records = table.records("id", "code")
+        write_submission(detector, records, total, job, header, args.output, args.probabilities, args.class_mix)
+    if state.is_main_process:
+        print(f"Wrote {total:,} predictions to {args.output}")
+        if "id" not in table.columns:
+            print("The input has no ID column, so the IDs count from 0. If it has one, name it with --id_column.")

@@ -91,7 +91,7 @@ DEFAULT_RECIPES = {"a": "multiview", "b": "weighted", "c": "windows"}
 _OPERATIONAL = re.compile(
     r"(overwrite_)?output_dir|resume_from_checkpoint|push_to_hub|(hub|save|log|logging)_.*|disable_tqdm|report_to"
     r"|run_name|dataloader_(num|p).*|max_step_tokens|local_rank|use_cpu|model_name_or_path|data|.*_file"
-    r"|ddp_timeout|submission_header"
+    r"|ddp_timeout|submission_header|do_.*|per_device_eval_batch_size"
 )
 
 

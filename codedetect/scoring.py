@@ -1,5 +1,6 @@
 """Scoring a file of predictions against a labelled file."""
 
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
@@ -8,24 +9,39 @@ from typing import Any
 
 import numpy as np
 
-from .data.tables import Table
+from .data.ids import check_ids
+from .data.labels import LabelReader
+from .data.tables import Record, Table
 from .errors import InputError, examples
 from .metrics import classification_metrics
 from .tasks import TASKS, Task
 
+_WIDEST = 200  # columns that are searched for IDs
 
-def _read(table: Table) -> dict[str, tuple[str, str]]:
-    """Label and language by ID."""
-    rows: dict[str, tuple[str, str]] = {}
-    repeated = []
-    for record in table.records("id", "label", "language"):
-        name = record["id"].strip()
-        if name in rows:
-            repeated.append(name)
-        rows[name] = record["label"], record.get("language", "").strip()
-    if repeated:
-        raise InputError(f"{table.path} has {len(repeated):,} repeated IDs, such as {examples(repeated)}")
-    return rows
+
+def _read(table: Table) -> dict[str, Record]:
+    records = list(table.records("id", "label", "language", "generator"))
+    check_ids(lambda: (record["id"] for record in records), table.path)
+    return {record["id"].strip(): record for record in records}
+
+
+def _check_join_by_position(gold: Table, predicted_ids: set[str]) -> None:
+    """The gold file has no ID column. Refuse it if another column could be one, with IDs other than the positions."""
+    others = [name for name in gold.header[:_WIDEST] if name not in gold.columns.values() and gold.header.count(name) == 1]
+    matched: dict[str, set[str]] = {name: set() for name in others}
+    moved = set()
+    for position, cells in enumerate(gold.column_values(others) if others else ()):
+        for name, cell in zip(others, map(str.strip, cells), strict=True):
+            if cell in predicted_ids:
+                matched[name].add(cell)
+            if cell != str(position):
+                moved.add(name)
+    for name in others:
+        if name in moved and matched[name] == predicted_ids:
+            raise InputError(
+                f"{gold.path} has no ID column, but its column {name!r} holds the predictions' IDs. If they came from "
+                f"it, pass --id_column {shlex.quote(name)}; if they only count rows, predict again with that flag"
+            )
 
 
 def _guess_task(cells: set[str]) -> Task:
@@ -43,13 +59,20 @@ def _parse(cells: list[str], task: Task, path: Path) -> np.ndarray:
 
 
 def score_files(
-    predictions: str | Path, gold: str | Path, task: str | None = None, columns: Mapping[str, str | None] | None = None
+    predictions: str | Path,
+    gold: str | Path,
+    task: str | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    labels_from: str = "checked",
 ) -> dict[str, Any]:
     """`columns` renames the gold file's columns; the predictions may use either those names or the usual ones."""
     columns = columns or {}
-    gold_table = Table(gold, columns, ["label", "id"] if columns.get("id") else ["label"])
+    origin = "generator" if labels_from == "generator" else "label"
+    gold_table = Table(gold, columns, [origin, "id"] if columns.get("id") else [origin])
     predicted_table = _open_predictions(predictions, columns)
     truth, guesses = _read(gold_table), _read(predicted_table)
+    if "id" not in gold_table.columns:
+        _check_join_by_position(gold_table, set(guesses))
     problems = [
         f"{len(ids):,} {kind} IDs, such as {examples(ids)}"
         for kind, ids in (
@@ -61,13 +84,18 @@ def score_files(
     if problems:
         counted = "" if "id" in gold_table.columns else f" ({gold} has no ID column, so its rows count from 0)"
         raise InputError(f"{predictions} has {', and '.join(problems)}{counted}")
-    cells = [label for label, _ in truth.values()]
+    cells = [record.get("label", "") for record in truth.values()]
     chosen = TASKS[task] if task else _guess_task(set(cells))
+    if origin == "label":
+        _parse(cells, chosen, gold_table.path)
+    reader = LabelReader(chosen, labels_from)
+    labels = [reader.read(record.get("label", ""), record.get("generator", "")) for record in truth.values()]
+    reader.finish(str(gold), may_be_unlabelled=False)
     return {"task": chosen.name} | classification_metrics(
-        _parse(cells, chosen, gold_table.path),
-        _parse([guesses[name][0] for name in truth], chosen, predicted_table.path),
+        np.array(labels),
+        _parse([guesses[name]["label"] for name in truth], chosen, predicted_table.path),
         chosen.labels,
-        languages=[language for _, language in truth.values()],
+        languages=[record.get("language", "").strip() for record in truth.values()],
     )
 
 

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,14 +87,14 @@ def test_a_sweep_from_0_2_is_reused_if_it_took_the_papers_step(backbone, data, t
     older = folder(per_device_train_batch_size=32)
     older.mkdir(parents=True)
     for processes in (1, 2):
-        (older / "results.json").write_text(json.dumps({"hardware": {"processes": processes}}))
+        (older / "results.json").write_text(json.dumps({"format": 1, "hardware": {"processes": processes}}))
         assert (folder() == older) == (processes == 1)
 
 
 def test_a_sweeps_flags_mean_what_they_do_in_one_run():
     def parsed(experiment, **user):
         flags = flags_of(EXPERIMENTS[experiment], "small", user)
-        return parse_run([f"--{name}={value}" for name, value in flags.items()]).training
+        return parse_run(sweep.Job(experiment, flags, Path(), 1).arguments).training
 
     assert parsed("frozen").batch_size == 32 and parsed("frozen", per_device_train_batch_size=4).step_batch_size == 4
     assert [parsed(name, precision="bf16").resolved_precision for name in ("frozen", "robust")] == ["bf16", "float32"]
@@ -132,12 +133,14 @@ def test_a_run_is_launched_through_accelerate_once(backbone, data, tmp_path, mon
 def report(tmp_path_factory, backbone, data):
     """The whole sweep, in this process, with one run failing the first time."""
     output, launched = tmp_path_factory.mktemp("tables"), []
-    rows = [row | {"ID": HOSTILE, "code": HOSTILE, "language": HOSTILE} for row in make_rows(6)]
-    test_file = write_parquet(output / "test_100%.parquet", [*rows, *(r | {"ID": "1"} for r in make_rows(9))])
+    rows = [row | {"code": HOSTILE, "language": HOSTILE} for row in make_rows(6)] + make_rows(9)
+    test_file = write_parquet(
+        output / "test_100%.parquet", [row | {"ID": f"{HOSTILE}{n}"} for n, row in enumerate(rows)]
+    )
 
     def launch(job):
         launched.append(job.experiment)
-        flags = [f"--{name}={value}" for name, value in (job.flags | {"output_dir": job.folder}).items()]
+        flags = job.arguments
         if launched.count("partial") == 1 and job.experiment == "partial":
             job.folder.mkdir(parents=True)
             (job.folder / "log.txt").write_text("error: out of luck\n")

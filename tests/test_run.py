@@ -138,7 +138,7 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(backbone, data, t
 def test_a_run_stopped_in_evaluation_does_not_train_again(backbone, data, tmp_path, monkeypatch):
     whole = train(backbone, data, tmp_path / "whole")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(run, "write_submission", lambda *_: 1 / 0)
+        patch.setattr(run, "write_submission", lambda *_, **__: 1 / 0)
         train(backbone, data, tmp_path / "cut")
     monkeypatch.setattr(run.DetectionTrainer, "train", None)
     assert train(backbone, data, tmp_path / "cut")["splits"] == whole["splits"]
@@ -192,7 +192,7 @@ def test_frozen_features_are_cached_by_all_that_affects_them(backbone, steady_ba
 def test_training_on_cached_features_equals_running_the_encoder(backbone, data, tmp_path, monkeypatch):
     extra = "--recipe multiview --trainable_layers 0 --token_dropout 0 --learning_rate 1e-2"
     train(backbone, data, tmp_path / "cached", extra)
-    monkeypatch.setattr(assembly, "cache_features", lambda tokens, model: tokens)
+    monkeypatch.setattr(assembly, "cache_features", lambda tokens, *_: tokens)
     train(backbone, data, tmp_path / "direct", extra)
     torch.testing.assert_close(weights(tmp_path / "cached"), weights(tmp_path / "direct"), atol=1e-4, rtol=0)
 

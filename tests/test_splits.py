@@ -39,7 +39,8 @@ def test_kaggle_layout(data):
         (["competitions/sem-eval-2026-task-13-subtask-a/Task_A", "competitions/x-subtask-b/Task_B"], 0),
         (["datasets/me/other", "datasets/me/copy/SemEval-2026-Task13/task_a"], 1),
         (["datasets/me/semeval-2026-task-13", ".trash/old"], 0),
-        (["datasets/me/subtask-a-and-b/Task_B", "datasets/me/other"], None),
+        (["datasets/me/subtask-a-and-b/Task_B", "datasets/me/mine"], 1),
+        (["competitions/sem-eval-2026-task-13-subtask-b"], None),
     ],
 )
 def test_the_data_is_found_below_kaggles_input(tmp_path, folders, expected):
@@ -53,6 +54,11 @@ def test_two_copies_of_the_data_are_not_chosen_between(tmp_path):
     write(tmp_path, {"one/Task_A/train.csv": "", "two/Task_A/train.csv": ""})
     with pytest.raises(InputError, match=r"one/Task_A, .*two/Task_A.*--data"):
         find_files("a", tmp_path, {})
+
+
+def test_another_subtasks_folder_is_refused(data):
+    with pytest.raises(InputError, match="Subtask A's data, and this run is for Subtask B"):
+        find_files("b", data / "Task_A", {})
 
 
 def test_hub_layout(tmp_path):

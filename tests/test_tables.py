@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 
@@ -85,8 +86,16 @@ def test_any_snippets_come_back_as_written(tmp_path_factory, snippets, separator
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", delimited().encode("utf-16"), "not UTF-8"),
-        ("a.csv", ("code\n" + "x\n" * 9000 + "é").encode("latin-1"), "not UTF-8"),
+        ("a.csv", delimited().encode("utf-16-le"), "UTF-16 without a byte-order mark"),
+        pytest.param("a.csv", ("code\né\n" + "x\n" * 600_000).encode() + b"\xe9", "one encoding", id="mixed"),
+        ("a.csv.gz", gzip.compress(delimited().encode())[:-20], "cannot be read"),
+        ("a.csv.gz", delimited(), "cannot be read"),
+        ("a.json", json.dumps(ROWS)[:-1], "item 5"),
+        ("a.json", json.dumps(ROWS)[:-9], "item 4"),
+        ("a.json", json.dumps(ROWS) * 2, "goes on after"),
+        ("a.json", "[]", "is empty"),
+        ("a.json", '{"code": {"0": "x"}}', "array of objects"),
+        ("a.xls", "PK", "unknown extension"),
         ("a.parquet", "version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
         ("a.parquet", "code\nx\n", "cannot be read as Parquet"),
         ("a.csv", "id;text\n1;x\n", "no 'code' column (it has 'id', 'text'): name it with --code_column"),
@@ -99,7 +108,7 @@ def test_any_snippets_come_back_as_written(tmp_path_factory, snippets, separator
         ("a.csv", "ID,id,code\n1,2,x\n", "several id columns"),
         ("a.jsonl", '{"code": "x"}\n{"code": \n', "line 2"),
         ("a.jsonl", '{"code": "x"}\n{"text": "y"}\n', "line 2: no 'code'"),
-        ("a.xlsx", "PK", "unknown extension"),
+        ("a.xlsx", "PK", "cannot be read as .xlsx"),
         pytest.param("a.csv", "code\na\n" + "x" * (MAX_SNIPPET_CHARACTERS + 9), "limit", id="long csv"),
         pytest.param("a.jsonl", json.dumps({"code": "x" * (MAX_SNIPPET_CHARACTERS + 1)}), "limit", id="long json"),
     ],

@@ -11,6 +11,7 @@ from ..display import print_table
 from ..recipes import CODEBERT
 from ..training.arguments import parse_run
 from ..training.results import describe_machine
+from .growth import measure_growth
 from .ratios import measure_ratios
 from .scaling import measure_scaling
 
@@ -34,7 +35,12 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--rows", type=int, help="rows to train on, and half those to predict (128; on a GPU 4,096)")
     parser.add_argument("--seconds", type=float, default=12, help="how long to time each plain training run")
     parser.add_argument("--scaling", nargs="+", type=int, metavar="ROWS", help="time each stage at these sizes instead")
+    parser.add_argument("--growth", type=int, metavar="INPUTS", help="time text handling on this many awkward inputs")
     args, flags = parser.parse_known_args(argv)
+    if args.growth:
+        with tempfile.TemporaryDirectory() as scratch:
+            growth = list(measure_growth(args.growth, Path(scratch)))
+        return print_table(list(growth[0]), (list(entry.values()) for entry in growth))
     flags += ["--model_name_or_path", args.model_name_or_path]
     training = parse_run(flags, "a").training
     training.announce()

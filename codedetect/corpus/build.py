@@ -36,8 +36,7 @@ class Tally:
 
 def _write_part(folder: Path, job: tuple[int, tuple[Repository, Rules]]) -> tuple[Path, Counter[str]]:
     number, (repository, rules) = job
-    repository.download()
-    rows, left_out = harvest(repository.folder, rules)
+    rows, left_out = repository.read(partial(harvest, rules=rules))
     origin = {"repository": repository.name, "owner": repository.owner, "split": split_of(repository.owner)}
     path = folder / f"{number}.parquet"
     pq.write_table(pa.Table.from_pylist([row | origin for row in rows], _PART), path)

@@ -6,6 +6,7 @@ from datetime import date
 from ..data.corpus_format import is_corpus
 from ..display import print_table
 from ..errors import InputError
+from ..locks import claim_file
 from .build import Tally, build_corpus
 from .labelling import HUMAN_BEFORE, Rules
 from .repositories import Repository, locate
@@ -38,6 +39,7 @@ def corpus(args: argparse.Namespace) -> None:
     jobs = [
         (repository, Rules(human_before, is_vouched, args.max_files)) for repository, is_vouched in repositories.items()
     ]
-    tally = build_corpus(jobs, output)
+    with claim_file(output):
+        tally = build_corpus(jobs, output)
     print_tally(tally)
     print(f"Wrote {tally.kept.total():,} files to {output}")

@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import InputError
 from ..git import Blobs, Git
 from ..text.cleaning import clean
-from ..text.sourcefiles import MAX_FILE_BYTES, UnusableError, decode, is_generated, language_of
+from ..text.sourcefiles import MAX_FILE_BYTES, UnusableError, is_generated, language_of, source_text
 from .copies import find_copies, sketch, telling_lines
 from .history import read_commits
 from .labelling import Candidate, Rules, find_candidates
@@ -19,7 +19,7 @@ def _code(blobs: Blobs, path: str, blob: str) -> str:
     data = blobs[blob]
     if data is None:
         raise UnusableError("unreadable")
-    text = decode(data)
+    text = source_text(data)
     if not path.isprintable():
         raise UnusableError("unprintable name")
     if is_generated(path, text):

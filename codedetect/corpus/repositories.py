@@ -2,14 +2,18 @@
 
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ..display import printable
 from ..errors import InputError
 from ..files import cache_dir, fingerprint
 from ..git import Git
+from ..locks import take_turn
 
+Result = TypeVar("Result")
 _URL = re.compile(r"(?:(?:https?|ssh|git)://[^/]+/|[\w.-]+@[\w.-]+:)(.+)")
 _ON_GITHUB = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+")
 _PROTOCOLS = "https:http:ssh:git:file"
@@ -25,27 +29,64 @@ class Repository:
     def owner(self) -> str:
         return self.name.partition("/")[0].lower()
 
-    def download(self) -> None:
-        """Mirror it, pull requests included. A bare clone checks nothing out, so nothing in it can run."""
+    def read(self, work: Callable[[Path], Result]) -> Result:
+        """Call `work` on the clone. A mirror is first made or brought up to date, and made again if it is damaged."""
         if not self.url:
-            return
-        if self.folder.exists():
-            Git(self.folder, protocols=_PROTOCOLS)("fetch", "--quiet", "--prune")
-            return
+            return work(self.folder)
+        with take_turn(self.folder):
+            if self.folder.exists():
+                try:
+                    self._update(self.url)
+                    return work(self.folder)
+                except InputError:
+                    if self._is_sound():
+                        raise
+                    shutil.rmtree(self.folder)
+            self._clone(self.url)
+            return work(self.folder)
+
+    def _is_sound(self) -> bool:
+        try:
+            Git(self.folder)("--git-dir=.", "fsck", "--no-dangling")
+        except InputError:
+            return False
+        return True
+
+    def _ask_origin(self, git: Git, *arguments: str) -> None:
+        try:
+            git(*arguments)
+        except InputError as error:
+            cause = _without_secrets(str(error).partition(": ")[2])
+            raise InputError(f"{self.name} is not a folder here, and cannot be fetched: {cause}") from None
+
+    def _update(self, url: str) -> None:
+        _forget_address(self.folder)  # mirrors from before 0.3.0 hold it
+        git = Git(self.folder, {"remote.origin.url": url}, _PROTOCOLS)
+        self._ask_origin(git, "--git-dir=.", "fetch", "--quiet", "--prune", "--no-write-fetch-head", "origin")
+
+    def _clone(self, url: str) -> None:
+        """With its pull requests. A bare clone checks nothing out, so nothing in it can run."""
         scratch = self.folder.with_suffix(".part")
         shutil.rmtree(scratch, ignore_errors=True)
-        scratch.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            Git(scratch.parent, protocols=_PROTOCOLS)("clone", "--quiet", "--mirror", "--", self.url, scratch.name)
-        except InputError as error:
-            cause = str(error).partition(": ")[2]
-            raise InputError(f"{self.name} is not a folder here, and cannot be cloned: {cause}") from None
+        git = Git(scratch.parent, protocols=_PROTOCOLS)
+        self._ask_origin(git, "clone", "--quiet", "--mirror", "--", url, scratch.name)
+        _forget_address(scratch)
         scratch.replace(self.folder)
 
 
+def _forget_address(mirror: Path) -> None:
+    """It may hold a token, and others may be able to read the cache."""
+    Git(mirror)("config", "--file=config", "--unset-all", "remote.origin.url", check=False)
+    (mirror / "FETCH_HEAD").unlink(missing_ok=True)
+
+
+def _without_secrets(text: str) -> str:
+    """Remove the parts of addresses that can hold a token: the user and password, the query and the fragment."""
+    return re.sub(r"(?<=://)\S*@", "", re.sub(r"[?#;][^\s']+", "", text))
+
+
 def _name_in(url: str) -> str | None:
-    """Without the host, or any user name and token before it."""
-    match = _URL.match(url)
+    match = _URL.match(_without_secrets(url))
     name = match[1].strip("/").removesuffix(".git") if match else ""
     return name if "/" in name else None
 
@@ -70,7 +111,7 @@ def locate(source: str) -> Repository:
     if (folder := Path(source).expanduser()).is_dir():
         return _local(folder.resolve())
     url = f"https://github.com/{source}" if _ON_GITHUB.fullmatch(source) else source
-    name = _name_of(Path(url.removeprefix("file://"))) if url.startswith("file://") else _name_in(url)
+    name = _name_of(Path(_without_secrets(url.removeprefix("file://")))) if url.startswith("file://") else _name_in(url)
     if not name:
-        raise InputError(f"{source} is not a folder, a repository's URL or an owner/name on GitHub")
+        raise InputError(f"{_without_secrets(source)} is not a folder, a repository's URL or an owner/name on GitHub")
     return Repository(name, cache_dir("clones") / fingerprint(url), url)

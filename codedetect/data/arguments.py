@@ -14,7 +14,7 @@ def option(default: Any, text: str, **argparse_options: Any) -> Any:
 @dataclass
 class DataArguments:
     data: str | None = option(
-        None, f"A folder in the Hub's or Kaggle's layout, a corpus, or a Hub ID (else {OFFICIAL_DATA})."
+        None, f"A folder with the splits' files in or below it, a corpus, or a Hub ID (else {OFFICIAL_DATA})."
     )
     train_file: str | None = option(None, "Parquet, CSV, TSV or JSON Lines.")
     validation_file: str | None = option(None, "Scored after training.")

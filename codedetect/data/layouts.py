@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..errors import InputError, examples
-from .formats import READERS
+from .formats import reader_for, stem_of
 
 _STEMS = {
     "train": r"train|training_set(_\d+)?",
@@ -22,7 +22,7 @@ _MAX_FOLDERS = 10_000
 
 def _split_files(folder: Path, task: str, split: str) -> list[Path]:
     pattern = re.compile(f"(task_{task}_)?({_STEMS[split]})")
-    return sorted(p for p in folder.iterdir() if p.suffix.lower() in READERS and pattern.fullmatch(p.stem.lower()))
+    return sorted(p for p in folder.iterdir() if reader_for(p) and pattern.fullmatch(stem_of(p).lower()))
 
 
 def _has_training_file(folder: Path, task: str) -> bool:
@@ -45,11 +45,13 @@ def _folders_below(root: Path) -> Iterator[Path]:
                 yield from children
 
 
-def _subtask_folder(root: Path, task: str) -> Path:
+def _subtask_folder(root: Path, task: str, search: bool) -> Path:
     """The folder named as the organisers name it, or else the only one below that holds this subtask's files."""
     for name in (f"sem-eval-2026-task-13-subtask-{task}", f"task_{task}"):
         root = next((child for child in sorted(root.iterdir()) if child.is_dir() and child.name.lower() == name), root)
-    if _has_training_file(root, task) or any(_split_files(root, task, split) for split in _STEMS):
+    if (other := _NAMES_A_SUBTASK.fullmatch(root.name.lower())) and other[1] != task:
+        raise InputError(f"{root} holds Subtask {other[1].upper()}'s data, and this run is for Subtask {task.upper()}")
+    if _has_training_file(root, task) or not search:
         return root
     below = list(islice(_folders_below(root), _MAX_FOLDERS + 1))
     if len(below) > _MAX_FOLDERS:
@@ -60,8 +62,7 @@ def _subtask_folder(root: Path, task: str) -> Path:
             if _has_training_file(folder, task):
                 named = _subtask_named_by(folder.relative_to(root))
                 found.setdefault(named, {}).setdefault(folder.resolve(), folder)
-    # A folder that names no subtask counts only if no folder names one: beside Task_A, it is some other data.
-    candidates = list(found.get(task, {} if found.keys() - {None} else found.get(None, {})).values())
+    candidates = list((found.get(task) or found.get(None, {})).values())
     if len(candidates) > 1:
         names = ", ".join(str(folder) for folder in candidates[:4])
         raise InputError(f"several folders hold data for Subtask {task.upper()} ({names}): choose one with --data")
@@ -73,7 +74,7 @@ def find_files(task: str, folder: str | Path | None, given: dict[str, str | None
     files = {split: Path(path).expanduser() for split, path in given.items() if path}
     if folder is None:
         return files
-    root = _subtask_folder(Path(folder).expanduser(), task)
+    root = _subtask_folder(Path(folder).expanduser(), task, search=not given.get("train"))
     for split in _STEMS:
         flag = "test" if split == "submission" else split
         if given.get(flag):

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 
 from ..errors import InputError, first_line
-from ..files import file_fingerprint, fingerprint
+from ..files import file_fingerprint, fingerprint, real_path
 from ..hub.reach import why_unreachable
 from ..tasks import OFFICIAL_DATA, Task
 from .arguments import DataArguments
@@ -44,7 +44,7 @@ class _Chosen:
 def find_sources(task: Task, args: DataArguments, download: bool = True) -> dict[str, Source]:
     """With `download` off, a Hub data set that can be reached gives no sources: only failures are of interest."""
     given = {"train": args.train_file, "validation": args.validation_file, "test": args.test_file}
-    folder = args.data if args.data and Path(args.data).expanduser().is_dir() else None
+    folder = args.data if args.data and real_path(Path(args.data).expanduser()).is_dir() else None
     sources = {}
     if args.data and is_corpus(Path(args.data).expanduser()):
         given = {split: path or args.data for split, path in given.items()}
@@ -65,13 +65,14 @@ def find_sources(task: Task, args: DataArguments, download: bool = True) -> dict
             continue
         if task.name != "a":
             raise InputError(f"{path} has the labels human and machine: train on it as Subtask A, with any --recipe")
-        is_shared = sum(other.resolve() == path.resolve() for other in files.values()) > 1
+        is_shared = sum(real_path(other) == real_path(path) for other in files.values()) > 1
         if part := _corpus_source(source, path, split if is_shared else None):
             sources[split] = part
         elif split == "train":
             raise InputError(f"no owner in {path} falls in the train split: add repositories, or use --train_file")
     if "train" not in sources:
-        raise InputError(f"no training file{f' in {args.data}' if args.data else ''}: pass --train_file")
+        where = f" for Subtask {task.name.upper()}, such as train.parquet, in {folder} or up to five levels below it"
+        raise InputError(f"no training file{where if folder else ''}: unpack any archive, or pass --train_file")
     return sources | ({"validation": sources["train"]} if args.holds_out else {})
 
 

@@ -6,19 +6,23 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from datasets import Dataset, Features, Value
-from datasets.exceptions import DatasetGenerationError
+import pyarrow as pa
+from datasets import Dataset
+from datasets.utils import tqdm
 
 from ..errors import InputError, examples
 from ..files import cache_dir, code_fingerprint, fingerprint
+from ..parallel import chunks
 from ..tasks import Task
 from .arguments import DataArguments
+from .cache import cached_dataset
 from .corpus_format import owner_number
+from .ids import check_ids
 from .labels import UNLABELLED, LabelReader
 from .sampling import fold_numbers, sample
 from .sources import Source
 
-_FEATURES = Features(id=Value("string"), code=Value("large_string"), label=Value("int64"), language=Value("string"))
+_SCHEMA = pa.schema({"id": pa.string(), "code": pa.large_string(), "label": pa.int64(), "language": pa.string()})
 
 
 @dataclass
@@ -42,6 +46,9 @@ class Split:
     def is_labelled(self) -> bool:
         return self.rows[0]["label"] != UNLABELLED
 
+    def check_ids(self) -> None:
+        check_ids(lambda: (cell for part in self._column("id").chunks for cell in part.to_pylist()), self.source.name)
+
     def stripped(self) -> "Split":
         key = fingerprint(self.fingerprint, "stripped")
         rows = self.rows.map(lambda row: {"code": row["code"].strip()}, new_fingerprint=key, keep_in_memory=True)
@@ -60,14 +67,13 @@ def load_split(split: str, source: Source, task: Task, args: DataArguments) -> S
             }
         labels.finish(source.name, may_be_unlabelled=split in ("test", "submission"))
 
+    def tables() -> Iterator[pa.Table]:
+        rows = tqdm(checked_rows(), f"Reading {source.name}", unit=" rows", delay=1)
+        return (pa.Table.from_pylist(chunk, _SCHEMA) for chunk in chunks(rows, 1000, lambda row: len(row["code"])))
+
     origin = "train" if split == "validation" and args.holds_out else split
     key = fingerprint(source.fingerprint, origin, task.name, args.columns, args.labels_from)
-    try:
-        rows = Dataset.from_generator(
-            checked_rows, _FEATURES, str(cache_dir("rows")), fingerprint=fingerprint(key, code_fingerprint("data"))
-        )
-    except DatasetGenerationError as error:
-        raise error.__cause__ or error from None
+    rows = cached_dataset(cache_dir("rows") / f"{fingerprint(key, code_fingerprint('data', 'text'))}.arrow", tables)
     whole = Split(source, rows, key)
     limit = {"train": args.max_train_samples, "validation": args.max_eval_samples}.get(split)
     if split in ("test", "submission") or not (limit or args.human_share or args.holds_out):

@@ -4,12 +4,14 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..files import read_json, write_json
+from ..files import read_json, real_path, write_json
 
 
 def submission_header(id_column: str, chosen: str | None) -> list[str]:
@@ -18,7 +20,7 @@ def submission_header(id_column: str, chosen: str | None) -> list[str]:
 
 
 def check_output(path: Path) -> None:
-    if path.is_dir() or path.suffix.lower() not in (".csv", ".tsv"):
+    if (path.exists() and not path.is_file()) or path.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"cannot write {path}: the output must be a .csv or .tsv file")
 
 
@@ -27,6 +29,8 @@ class SubmissionWriter:
 
     def __init__(self, path: Path, job: str, header: Sequence[str], probability_labels: Sequence[str] = ()) -> None:
         check_output(path)
+        self.separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        path = real_path(path)  # a link keeps its target
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path, self.with_probabilities = path, bool(probability_labels)
         self.partial = path.with_name(f".{path.name}.partial")
@@ -34,7 +38,9 @@ class SubmissionWriter:
         header = [*header, *(f"p_{name}" for name in probability_labels)]
         self.job = [job, *header]
         self.rows_done = 0
-        saved = read_json(self.journal) if self.journal.exists() and self.partial.exists() else {}
+        saved: dict[str, Any] = {}
+        with suppress(InputError, FileNotFoundError):  # without a sound journal, the job starts again
+            saved = read_json(self.journal, {"rows": int, "bytes": int}) if self.partial.exists() else {}
         if saved.get("job") == self.job and saved["bytes"] <= self.partial.stat().st_size:
             os.truncate(self.partial, saved["bytes"])  # drops a batch that was cut off half-written
             self.rows_done = saved["rows"]
@@ -45,9 +51,7 @@ class SubmissionWriter:
 
     def _append(self, rows: Iterable[Sequence[object]]) -> None:
         text = io.StringIO()
-        csv.writer(text, delimiter="\t" if self.path.suffix.lower() == ".tsv" else ",", lineterminator="\n").writerows(
-            rows
-        )
+        csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows(rows)
         with self.partial.open("ab") as file:
             file.write(text.getvalue().encode())
             file.flush()

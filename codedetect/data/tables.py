@@ -1,14 +1,20 @@
 """The one reader behind training, predicting and scoring."""
 
+import csv
+import lzma
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import pyarrow as pa
 
 from ..errors import InputError, examples, first_line
+from ..files import real_path
 from ..text.limits import check_snippet
-from .formats import READERS, plain_name
+from .formats import plain_name, reader_for
 
 ROLES = ("id", "code", "label", "language", "generator")
 Record = dict[str, str]
@@ -41,7 +47,7 @@ class Table:
     ) -> None:
         self.path = Path(path).expanduser()
         chosen = chosen or {}
-        if not self.path.is_file():
+        if not real_path(self.path).is_file():
             raise InputError(f"{path} is a folder, not a file" if self.path.is_dir() else f"{path} does not exist")
         with self.path.open("rb") as file:
             start = file.read(64)
@@ -49,8 +55,10 @@ class Table:
             raise InputError(f"{path} is empty")
         if start.startswith(b"version https://git-lfs"):
             raise InputError(f"{path} is a Git LFS pointer, not the data: run `git lfs pull`")
-        if self.path.suffix.lower() not in READERS:
-            raise InputError(f"{path} has an unknown extension: save it as .parquet, .csv, .tsv or .jsonl")
+        if not (reader := reader_for(self.path)):
+            raise InputError(f"{path} has an unknown extension: save it as .parquet, .csv, .tsv, .json or .xlsx")
+        if b"\0" in start[:2]:
+            raise InputError(f"{path} is binary, or UTF-16 without a byte-order mark: save it as UTF-8")
 
         def score(header: Sequence[str]) -> int:
             names = set(map(plain_name, header))
@@ -58,9 +66,10 @@ class Table:
             return len(present) if present.issuperset(required) else 0
 
         with self._explained():
-            self._reader = READERS[self.path.suffix.lower()](self.path, score)
+            self._reader = reader(self.path, score)
         try:
-            self.columns = find_columns(self._reader.header, chosen, required)
+            self.header = self._reader.header
+            self.columns = find_columns(self.header, chosen, required)
         except InputError as error:
             raise InputError(f"{path} {error}") from None
 
@@ -69,13 +78,20 @@ class Table:
         try:
             yield
         except UnicodeDecodeError:
-            raise InputError(f"{self.path} is not UTF-8 text: save it again as UTF-8") from None
+            raise InputError(f"{self.path} is not text in one encoding: save it again as UTF-8") from None
         except pa.ArrowException as error:
             raise InputError(f"{self.path} cannot be read as Parquet: {first_line(error)}") from None
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, BadZipFile, ParseError, csv.Error) as error:
+            raise InputError(f"{self.path} cannot be read: {first_line(error)}") from None
 
     @property
     def id_header(self) -> str:
         return self.columns.get("id", "ID").strip()
+
+    def column_values(self, names: list[str]) -> Iterator[Sequence[str]]:
+        """Each row's cells in these columns, whatever their roles."""
+        with self._explained():
+            yield from (cells for _, cells in self._reader.cells(names))
 
     def __iter__(self) -> Iterator[Record]:
         return self.records(*ROLES)

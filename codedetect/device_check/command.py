@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import datasets
@@ -17,6 +17,7 @@ from transformers.utils import logging
 
 from ..display import print_table
 from ..errors import InputError, first_line
+from ..locks import claim_folder
 from ..recipes import PAPER_RECIPES
 from ..runtime import tune_process
 from ..training.arguments import parse_run
@@ -29,14 +30,14 @@ from .speed import train_ours, train_stock
 def _scratch_folder(output: Path) -> Iterator[Path]:
     """One for all processes. It holds the caches too, so that no earlier check's features are reused."""
     is_main = PartialState().is_main_process
-    output.mkdir(parents=True, exist_ok=True)
-    [folder] = broadcast_object_list([tempfile.mkdtemp(prefix="scratch-", dir=output) if is_main else None])
-    os.environ["CODEDETECT_CACHE"] = folder
-    try:
-        yield Path(folder)
-    finally:
-        if is_main:
-            shutil.rmtree(folder, ignore_errors=True)
+    with claim_folder(output) if is_main else nullcontext():
+        [folder] = broadcast_object_list([tempfile.mkdtemp(prefix="scratch-", dir=output) if is_main else None])
+        os.environ["CODEDETECT_CACHE"] = folder
+        try:
+            yield Path(folder)
+        finally:
+            if is_main:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 class DeviceCheck:
@@ -92,7 +93,7 @@ class DeviceCheck:
             memory = [f"{found.gigabytes:.2f}" for found in (ours, stock)]
             ratio = f"{ours.rows_per_second / stock.rows_per_second:.2f}×"
             rows.append([recipe, batch, *rates, ratio, *memory, self._verdict(f"training {recipe}", ours.passed)])
-        header = ["recipe", "batch", "rows/s", "stock", "ratio", "peak GB", "stock", "result"]
+        header = ["recipe", "batch", "rows/s", "stock\nrows/s", "ratio", "peak GB", "stock\npeak GB", "result"]
         self._table(f"Training on rows of {self.size.tokens} tokens, beside the stock Trainer:", header, rows)
 
     def whole_run(self, submission: Path) -> None:
@@ -104,7 +105,7 @@ class DeviceCheck:
         resumed = self.scratch / "resumed"
         distance = whole_run.run_and_resume(flags, self.scratch / "whole", resumed)
         verdict = self._verdict("resuming", distance < whole_run.RESUME_TOLERANCE)
-        self.state.print(f"Resuming: {verdict}. It differs from the unbroken run by {distance:.1e} of the last steps.")
+        self.state.print(f"Resuming: {verdict}. Its later updates differ from an unbroken run's by {distance:.1%}.")
         verdict = self._verdict("the submission", whole_run.is_valid_submission(resumed, test_file, args.device))
         if self.state.is_main_process:
             print(f"Submission: {verdict}. See {shutil.copy(resumed / 'submission.csv', submission)}")

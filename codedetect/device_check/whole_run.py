@@ -2,7 +2,7 @@
 
 import csv
 import io
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -27,7 +27,7 @@ def run_and_resume(flags: list[str], whole: Path, resumed: Path) -> float:
     checkpoint = whole / f"checkpoint-{_RESUME_AT}"
     flags = [*flags, "--num_train_epochs", "2"]
     for folder, more in (whole, ["--save_steps", str(_RESUME_AT)]), (resumed, ["--resume_from_checkpoint", checkpoint]):
-        with redirect_stdout(io.StringIO()):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             run = parse_run([*flags, "--output_dir", str(folder), *map(str, more)])
             train(run)
         run.training.distributed_state.wait_for_everyone()

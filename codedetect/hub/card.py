@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import EvalResult, ModelCardData
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, UndefinedError
 
+from ..errors import InputError, first_line
 from ..files import read_json
 
 _METRICS = {"macro_f1": "Macro F1", "accuracy": "Accuracy", "weighted_f1": "Weighted F1", "auc": "AUC"}
@@ -51,7 +52,14 @@ def _metadata(results: dict[str, Any], repo_id: str) -> ModelCardData:
 
 
 def model_card(folder: Path, repo_id: str) -> str:
-    results = read_json(folder / "results.json") if (folder / "results.json").exists() else {}
+    path = folder / "results.json"
+    try:
+        return _render(folder, repo_id, read_json(path, {"format": int}) if path.exists() else {})
+    except (KeyError, TypeError, AttributeError, UndefinedError) as error:
+        raise InputError(f"{path} is damaged ({first_line(error)}): restore it, or delete it to push without") from None
+
+
+def _render(folder: Path, repo_id: str, results: dict[str, Any]) -> str:
     templates = Environment(
         loader=PackageLoader("codedetect.hub", "."), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

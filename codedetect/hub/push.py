@@ -10,19 +10,19 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from ..errors import InputError, first_line
 from ..files import read_json
+from ..integrity import MODEL_FILES, check_files
 from .card import model_card
-
-_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
     """What is named here is all that leaves the machine."""
-    if missing := [name for name in _FILES if not (folder / name).is_file()]:
-        raise InputError(f"{folder} is not a codedetect checkpoint: it has no {missing[0]}")
+    check_files(folder, MODEL_FILES)
     config = read_json(folder / "config.json")
     if config.get("model_type") != "codedetect":
         raise InputError(f"{folder} is not a codedetect checkpoint")
-    return [folder / Path(name).name for name in (*_FILES, *config["code_files"])]
+    code = [Path(name).name for name in config.get("code_files", [])]
+    check_files(folder, code)
+    return [folder / name for name in (*MODEL_FILES, *code)]
 
 
 @contextmanager
@@ -54,6 +54,7 @@ def prepare_repository(hub_id: str, private: bool, advice: str = "Check the ID a
 def push(folder: Path, hub_id: str, private: bool = False, revision: str | None = None) -> str:
     """Upload in one commit, and return the model's address."""
     files = checkpoint_files(folder)
+    model_card(folder, hub_id)  # a damaged results.json shows before a repository is created
     retry = ["codedetect", "push", str(folder), hub_id, *["--private"] * private]
     retry += ["--revision", revision] if revision else []
     advice = f"The checkpoint is safe in {folder}; retry with: {shlex.join(retry)}"

@@ -1,11 +1,13 @@
 """Finding out within seconds whether a Hub repository can be had. The libraries' own retries take minutes."""
 
 from pathlib import Path
+from textwrap import shorten
 
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RemoteEntryNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled, RemoteEntryNotFoundError
 
 from ..errors import InputError, first_line
+from ..files import real_path
 from ..recipes import NO_BACKBONE
 
 
@@ -15,12 +17,14 @@ def why_unreachable(name: str, kind: str = "model", revision: str | None = None)
         get_hf_file_metadata(hf_hub_url(name, file, repo_type=kind, revision=revision), timeout=5)
     except HFValidationError:
         return "there is no such folder"
+    except OfflineModeIsEnabled:
+        return "it is neither a folder here nor in the cache, and HF_HUB_OFFLINE is set"
     except RemoteEntryNotFoundError:
         return "it has no config.json" if kind == "model" else None
     except HfHubHTTPError as error:
         return f"it is not a folder here, and the Hub answered {error.response.status_code}"
     except Exception as error:  # the HTTP client's own errors share no public base class with the Hub's
-        return f"it is not a folder here, and the Hub cannot be reached: {first_line(error)[:80]}"
+        return f"it is not a folder here, and the Hub cannot be reached: {shorten(first_line(error), 100)}"
     return None
 
 
@@ -28,7 +32,7 @@ def is_local_model(name: str, flag: str, revision: str | None = None) -> bool:
     """True for a folder, or a cached copy while the Hub is out of reach. Raises if the model cannot be had at all."""
     if name == NO_BACKBONE:
         return True
-    if Path(name).is_dir():
+    if real_path(Path(name)).is_dir():
         if not (Path(name) / "config.json").is_file():
             raise InputError(f"{name} has no config.json, so it is not a model: pass another with {flag}")
         return True

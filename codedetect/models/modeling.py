@@ -1,5 +1,6 @@
 """The one model class: any encoder and head over views or windows, and linear scorers of the surface."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -72,6 +73,8 @@ class CodeDetectModel(PreTrainedModel):
         if is_main_process:
             self.config.code_files = copy_code(Path(save_directory))
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
+        for weights in Path(save_directory).glob("model*.safetensors") if is_main_process else ():
+            shutil.copymode(Path(save_directory, "config.json"), weights)  # safetensors lets only its owner read them
 
     def get_input_embeddings(self) -> nn.Module | None:
         return self.encoder and self.encoder.get_input_embeddings()

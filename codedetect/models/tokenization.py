@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from transformers import BatchEncoding, TokenizersBackend
 
+from ..text.cleaning import clean
 from ..text.lexer import guess_dialect
 from ..text.limits import check_snippet
 from ..text.prefix import structural_prefix
@@ -38,6 +39,7 @@ class Encoding:
     end_token: bool = False  # for a decoder, whose tokenizer closes a sequence with nothing
     windows: int = 1  # up to how many sequences of `max_length` a long snippet fills
     style: tuple[str, ...] = ()  # the names of the style measures
+    clean: bool | None = None  # whether licences and credits go first, as in a corpus; unrecorded before 0.3.0
 
     @property
     def prediction_views(self) -> tuple[str, ...]:
@@ -107,6 +109,8 @@ class CodeDetectTokenizer(TokenizersBackend):
         before, after = self.frame
         room = self.encoding.max_length - len(before) - len(after)
         snippets = [_normalised(code) for code in snippets]
+        if self.encoding.clean:
+            snippets = [clean(code).text for code in snippets]
         texts = [text for code in snippets for text in self.encoding.texts(code, views)]
         encoded = iter(self._backend().encode_batch_fast(texts, add_special_tokens=False))
         rows = [

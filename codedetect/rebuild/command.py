@@ -11,21 +11,24 @@ from scipy.special import expit, logit
 
 from ..corpus.build import build_corpus
 from ..corpus.command import print_tally
+from ..data.corpus_format import is_corpus
 from ..errors import InputError
 from ..files import atomic, code_fingerprint, file_fingerprint, fingerprint
-from ..scan.calibration import CALIBRATION_FILE, Calibration
+from ..locks import claim_folder
+from ..scan.calibration import CALIBRATION_FILE, RATES, Calibration
 from ..scan.linear import WEIGHTS_FILE, LinearModel
+from ..scan.linear_detector import LinearDetector
 from .fitting import fit, log_odds, with_features
 from .listing import LISTING, read_listing
 from .tables import results
-from .thresholds import DEFAULT, RATES, thresholds
+from .thresholds import DEFAULT, thresholds
 from .validation import check_thresholds, cross_validate
 
 
 def _load_rows(listing: Path, clones: Path | None, folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     entries = read_listing(listing, clones)
     path = folder / f"corpus-{fingerprint(file_fingerprint(listing), code_fingerprint('corpus', 'text'))}.parquet"
-    if not path.exists():
+    if not is_corpus(path):
         print_tally(build_corpus([(entry.repository, entry.rules) for entry in entries], path))
     rows = pd.read_parquet(path)
     rows["role"] = rows.repository.map({entry.repository.name: entry.role for entry in entries})
@@ -43,7 +46,9 @@ def _save(model: LinearModel, limits: np.ndarray, train: pd.DataFrame, folder: P
     with atomic(folder / WEIGHTS_FILE) as scratch:
         scratch.write_bytes(moved.to_bytes())
     weights, languages = file_fingerprint(folder / WEIGHTS_FILE), sorted(set(train.language))
-    Calibration(weights, languages, list(RATES), expit(limits - shift).tolist()).save(folder / CALIBRATION_FILE)
+    Calibration(weights, LinearDetector.preprocessing, languages, list(RATES), expit(limits - shift).tolist()).save(
+        folder / CALIBRATION_FILE
+    )
     commits = train.groupby("repository").commit.agg(lambda names: " ".join(sorted({name[:12] for name in names})))
     commits.rename("commits").to_csv(folder / "commits.csv", lineterminator="\n")
 
@@ -54,7 +59,11 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--repositories", type=Path, default=LISTING, help="default: the bundled detector's list")
     parser.add_argument("--clones", type=Path, help="a folder of mirrors, as owner/name (default: download them)")
     args = parser.parse_args(argv)
+    with claim_folder(args.output_dir):
+        _rebuild(args)
 
+
+def _rebuild(args: argparse.Namespace) -> None:
     train, recent = _load_rows(args.repositories, args.clones, args.output_dir)
     train, trials = cross_validate(train, recent)
     model = fit(train)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-RATES = (0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
+from ..scan.calibration import RATES
+
 DEFAULT = RATES.index(0.01)
 _DRAWS, _CONFIDENCE = 500, 0.9
 

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import datasets
 from ..display import print_table
 from ..errors import InputError
 from ..hub.reach import is_local_model
+from ..locks import claim_folder
 from . import errata, findings, omega, ours, ucsc
 from .experiments import EXPERIMENTS
 from .figures import draw_figures
@@ -82,6 +84,11 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("--dry_run", action="store_true", help="list the runs and their size")
     parser.add_argument("--no_launch", action="store_true", help="render what has been run, and start nothing")
     args, words = parser.parse_known_args(argv)
+    with nullcontext() if args.dry_run else claim_folder(args.output_dir):
+        _sweep(args, _training_flags(words))
+
+
+def _sweep(args: argparse.Namespace, flags: dict[str, Any]) -> None:
     wanted = set()
     for start in args.only or [""]:
         if not (sections := [section for name, section in SECTIONS.items() if name.startswith(start)]):
@@ -89,7 +96,7 @@ def main(argv: Sequence[str]) -> None:
         wanted |= {name for section in sections for name in section.experiments}
 
     datasets.disable_progress_bars()
-    jobs = plan(args.scale, _training_flags(words), list(dict.fromkeys(args.seeds)), args.output_dir)
+    jobs = plan(args.scale, flags, list(dict.fromkeys(args.seeds)), args.output_dir)
     # The papers need neither Subtask C's data nor a language to hold out, so their lack fails only a table asked for.
     optional = [
         job for job in jobs if job.problem and job.flags.keys() & {"fold", "hold_out_language"} and not args.only

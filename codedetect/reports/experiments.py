@@ -126,6 +126,8 @@ def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[s
         flags |= _SMALL[experiment.task] | experiment.small
     # A recipe without an encoder or a backbone does not gain one from flags that are meant for the papers' runs.
     absent = {name: value for name, value in _ABSENT.items() if flags.get(name) == value}
+    if "lr_scheduler_type" in user:
+        flags.pop("one_cycle", None)
     flags |= user | absent | experiment.changes
     if flags.get("encoder_layers") == 0 and flags.get("precision") != "float32":  # it computes in float32 regardless
         flags |= dict.fromkeys(("precision", "bf16", "fp16"))

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..display import printable
+from ..files import atomic
 from .report import Results, provenance
 
 SYSTEMS = ("frozen", "partial", "baseline", "multiview", "robust", "unweighted", "weighted", "longtail")
@@ -125,10 +126,11 @@ def draw_figures(results: Results, folder: Path) -> list[Picture]:
     for name, (title, draw, experiments) in _FIGURES.items():
         runs = {key: results[key][0] for key in experiments if results[key] and results[key][0].get("splits") != {}}
         path = folder / f"{name}.png"
-        path.unlink(missing_ok=True)  # it may show runs with other settings
-        if runs:
-            with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+        if not runs:
+            path.unlink(missing_ok=True)  # it shows runs with other settings
+        else:
+            with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}), atomic(path) as scratch:
                 draw(figure := Figure(layout="constrained"), runs)
-                figure.savefig(path, dpi=110)
+                figure.savefig(scratch, format="png", dpi=110)
         pictures.append(Picture(title, path if runs else None, provenance(results, runs)))
     return pictures

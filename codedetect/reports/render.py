@@ -8,6 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..display import printable
+from ..files import atomic
 from .figures import SYSTEMS, Picture
 from .report import NOT_RUN, PUBLISHED, Results, Table
 
@@ -82,4 +83,5 @@ def write_reports(output: Path, scale: str, tables: list[Table], pictures: list[
         "tables.tex": "\n".join(_latex(scale, tables)),
         "report.html": _html(scale, tables, pictures, results),
     }.items():
-        (output / name).write_text(text + "\n", encoding="utf-8")
+        with atomic(output / name) as scratch:
+            scratch.write_text(text + "\n", encoding="utf-8")

@@ -16,6 +16,7 @@ from ..data.splits import load_split
 from ..data.tables import Table
 from ..errors import InputError
 from ..files import file_fingerprint, fingerprint, read_json
+from ..flags import without_effect
 from ..recipes import RECIPES, is_operational
 from ..tasks import TASKS
 from .experiments import EXPERIMENTS, flags_of
@@ -42,20 +43,25 @@ class Job:
     @property
     def results(self) -> dict[str, Any] | None:
         path = self.folder / "results.json"
-        return read_json(path) if path.exists() else None
+        return read_json(path, {"format": int, "backbone": dict}) if path.exists() else None
+
+    @property
+    def arguments(self) -> list[str]:
+        """A sweep's flag goes only to the runs on which it has an effect, because the others would refuse it."""
+        flags: dict[str, Any] = self.flags | {"output_dir": self.folder, "disable_tqdm": True}
+        if "hub_model_id" in flags:
+            flags["hub_model_id"] += f"-{self.folder.name}"
+        idle = without_effect(flags)
+        return [f"--{name}={value}" for name, value in flags.items() if name not in idle]
 
     def launch(self) -> bool:
         """An unfinished run continues from its last checkpoint."""
         is_projection = EXPERIMENTS[self.experiment].is_projection
         module = ["codedetect.training.projection"] if is_projection else ["codedetect", "train"]
-        flags: dict[str, Any] = self.flags | {"output_dir": self.folder, "disable_tqdm": True}
-        if "hub_model_id" in flags:
-            flags["hub_model_id"] += f"-{self.folder.name}"
         command = [sys.executable, "-u", "-m", "accelerate.commands.launch", "--module", *module]
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "log.txt").open("ab") as log:
-            arguments = [f"--{name}={value}" for name, value in flags.items()]
-            return subprocess.run([*command, *arguments], stdout=log, stderr=log, check=False).returncode == 0
+            return subprocess.run([*command, *self.arguments], stdout=log, stderr=log, check=False).returncode == 0
 
 
 def _data_flags(task: str, user: dict[str, Any]) -> dict[str, Any]:
@@ -120,6 +126,9 @@ def plan(scale: str, user: dict[str, Any], seeds: Sequence[int], output: Path) -
             for seed in [42] if experiment.is_projection else seeds:
                 folder = _folder(output / "runs" / f"{name}-seed{seed}", settings, inputs)
                 jobs.append(Job(name, flags | {"seed": seed}, folder, rows, obstacle))
+    for flag in user:
+        if all(flag in without_effect(job.flags) for job in jobs):
+            raise InputError(f"--{flag} would have no effect: it needs {without_effect(jobs[0].flags)[flag]}")
     return jobs
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import real_path
 from ..git import Git
 from ..text.sourcefiles import EXTENSIONS, language_of
 from .finding import STDIN, Found
@@ -54,7 +55,7 @@ def find_changes(paths: Sequence[str], revision: str) -> Iterator[Found]:
     for path in paths:
         if path == STDIN:
             raise InputError("--diff reads a repository, not standard input")
-        real = Path(path).resolve()
+        real = real_path(Path(path))
         top = Path(Git(real if real.is_dir() else real.parent)("rev-parse", "--show-toplevel").removesuffix("\n"))
         if top not in by_top:
             git = Git(top).without_filters({"core.quotePath": "true"})

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -27,6 +28,7 @@ from .report import Report, counted
 from .scanner import Scored, Skipped, score_files
 
 FLAGGED_STATUS = 3
+DEFAULT_RATE = 0.01
 _FORMAT_BY_SUFFIX = {"": "table", ".txt": "table", ".json": "json", ".sarif": "sarif", ".html": "html", ".htm": "html"}
 
 
@@ -63,7 +65,7 @@ def _progress(results: Iterable[Scored | Skipped]) -> Iterator[Scored | Skipped]
 def _calibration(detector: Detector, given: Path | None) -> Calibration | None:
     if not given and detector.folder and (detector.folder / CALIBRATION_FILE).is_file():
         given = detector.folder / CALIBRATION_FILE
-    return Calibration.load(given, detector.fingerprint) if given else None
+    return Calibration.load(given, detector.fingerprint, detector.preprocessing) if given else None
 
 
 def _write(pieces: Iterable[str], output: Path | None, is_table: bool) -> None:
@@ -76,31 +78,52 @@ def _write(pieces: Iterable[str], output: Path | None, is_table: bool) -> None:
         sys.stdout.flush()
 
 
+def _claim(output: Path | None) -> AbstractContextManager[None]:
+    if not output:
+        return nullcontext()
+    from ..locks import claim_file  # here, because filelock is slow to import
+
+    return claim_file(output)
+
+
 def scan(args: argparse.Namespace) -> None:
     check_paths(args.paths)
     _check_output(args.output)
-    form = args.format or _FORMAT_BY_SUFFIX.get(args.output.suffix.lower() if args.output else "")
+    with _claim(args.output):
+        report = _scan(args)
+    if args.fail_on_flag and report.verdicts["flagged"]:
+        sys.exit(FLAGGED_STATUS)
+    if args.fail_on_flag and args.diff is None and not report.verdicts:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in report.reasons.most_common())
+        raise InputError(
+            f"--fail_on_flag could judge nothing: {f'all was skipped ({reasons})' if reasons else 'no files'}"
+        )
+
+
+def _scan(args: argparse.Namespace) -> Report:
+    suffix = Path(args.output.name.lower().replace(".sarif.json", ".sarif")).suffix if args.output else ""
+    form = args.format or _FORMAT_BY_SUFFIX.get(suffix)
     if not form:
         raise InputError(f"the name {args.output} does not say which format to write: pass --format")
     if args.language and STDIN not in args.paths:
         raise InputError("--language is for standard input. A file's language comes from its extension")
     detector = _load(args.model)
     calibration = _calibration(detector, args.calibration)
-    if args.fail_on_flag and not calibration:
-        raise InputError("--fail_on_flag needs a threshold, and this model has none: run `codedetect calibrate`")
-    threshold = calibration.threshold(args.fpr) if calibration else None
+    if not calibration and (flag := "--fail_on_flag" if args.fail_on_flag else args.fpr and "--fpr"):
+        raise InputError(f"{flag} needs a threshold, and this model has none: run `codedetect calibrate`")
+    rate = args.fpr or DEFAULT_RATE
+    threshold = calibration.threshold(rate) if calibration else None
     files = find_files(args.paths, args.language) if args.diff is None else find_changes(args.paths, args.diff)
     languages = calibration.languages if calibration else LANGUAGES
     results = score_files(files, detector, languages, keep_text=form in ("html", "sarif"))
     with TemporaryFile("w+", encoding="ascii") as scored, TemporaryFile("w+", encoding="ascii") as skipped:
-        report = Report(args.model or BUNDLED, args.fpr, threshold, scored, skipped)
+        report = Report(args.model or BUNDLED, rate, threshold, scored, skipped)
         for result in _progress(results):
             report.add(result)
         _write(import_module(f".formats.{form}", __package__).render(report, args.all), args.output, form == "table")
     if args.output:
         print(*report.summary(), f"Wrote {printable(str(args.output))}", sep="\n", file=sys.stderr)
-    if args.fail_on_flag and report.verdicts["flagged"]:
-        sys.exit(FLAGGED_STATUS)
+    return report
 
 
 def calibrate(args: argparse.Namespace) -> None:
@@ -109,6 +132,22 @@ def calibrate(args: argparse.Namespace) -> None:
     detector = _load(args.model)
     beside_model = detector.folder / CALIBRATION_FILE if detector.folder and detector.folder != BUNDLED_FOLDER else None
     output = args.output or beside_model or Path(CALIBRATION_FILE)
+    args.fpr = args.fpr or DEFAULT_RATE
+    with _claim(output):
+        calibration, count = _calibrate(args, detector)
+        calibration.save(output)
+    flags = [] if output == beside_model else ["--calibration", str(output)]
+    flags += [*(["--model", args.model] if args.model else []), "--fpr", f"{args.fpr:g}"]
+    print(
+        f"From {counted(count, 'file')} in {', '.join(calibration.languages)}: "
+        f"scores above {calibration.threshold(args.fpr):.4f} are flagged.",
+        printable(f"Wrote {output}. To use it: codedetect scan {shlex.join(flags)}"),
+        sep="\n",
+    )
+
+
+def _calibrate(args: argparse.Namespace, detector: Detector) -> tuple[Calibration, int]:
+    """Also returns how many different files it rests on."""
     scores, languages = {}, set()
     for result in _progress(score_files(find_files(args.paths), detector, LANGUAGES, explain=False, keep_text=True)):
         if isinstance(result, Scored) and result.reading.is_long_enough and result.language:
@@ -122,13 +161,5 @@ def calibrate(args: argparse.Namespace) -> None:
         )
     if languages & {"C", "C++"}:  # a header can pass for either
         languages |= {"C", "C++"}
-    calibration = Calibration.from_scores(detector.fingerprint, languages, list(scores.values()))
-    calibration.save(output)
-    flags = [] if output == beside_model else ["--calibration", str(output)]
-    flags += [*(["--model", args.model] if args.model else []), "--fpr", f"{args.fpr:g}"]
-    print(
-        f"From {counted(len(scores), 'file')} in {', '.join(calibration.languages)}: "
-        f"scores above {calibration.threshold(args.fpr):.4f} are flagged.",
-        printable(f"Wrote {output}. To use it: codedetect scan {shlex.join(flags)}"),
-        sep="\n",
-    )
+    model = detector.fingerprint, detector.preprocessing
+    return Calibration.from_scores(*model, languages, list(scores.values())), len(scores)

@@ -13,7 +13,6 @@ _WIDTHS = np.array([6, 9, 13, 18, 25, 35, 50, 70])[:, None]  # of spans, in line
 _DILUTION = 0.35  # how a run's terms grow if it stands alone: 0.5 in theory, but that favours a lone comment
 _FAINTEST_SPAN = 0.25  # as a share of the heaviest
 _MAX_CUES, _FAINTEST_CUE = 3, 0.1  # in log odds
-_QUOTE = 60  # characters
 
 
 def sigmoid(log_odds: float) -> float:
@@ -47,15 +46,16 @@ def find_spans(cleaned: Cleaned, by_line: np.ndarray, bias: float) -> list[Span]
 
 
 def _with_examples(cues: list[str], cleaned: Cleaned, by_line: np.ndarray) -> Iterator[str]:
-    quoted = set()
+    """Point to a line by its number. A quotation could carry a key or a password into a CI log."""
+    shown = set()
     for cue in cues:
         if cue in FAMILIES and cue not in UNQUOTABLE:
             first = FAMILIES.index(cue)
             terms = by_line[first : first + FAMILIES.count(cue)].sum(0)
-            lines = (cleaned.lines[place].strip() for place in terms.argsort()[:-6:-1] if terms[place] > 0)
-            if line := next((line for line in lines if len(line) > 5 and line not in quoted), None):
-                quoted.add(line)
-                cue = f"{cue}, as in “{line[:_QUOTE]}{'…' * (len(line) > _QUOTE)}”"
+            places = (at for at in terms.argsort()[:-6:-1] if terms[at] > 0 and len(cleaned.lines[at].strip()) > 5)
+            if (place := next((at for at in places if at not in shown), None)) is not None:
+                shown.add(place)
+                cue = f"{cue}, as in line {cleaned.line_numbers[place]}"
         yield cue
 
 

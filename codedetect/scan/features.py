@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..text.lexer import file_dialect
+from ..text.lexer import guess_dialect
 from ..text.style import measure_style
 from .tokens import CODE, COMMENT, DIGIT, NEWLINE, SIGN, SPACE, STRING, UNDERSCORE, UPPER, Tokens, is_keyword
 
@@ -148,4 +148,4 @@ def run_starts(keys: np.ndarray) -> np.ndarray:
 
 
 def style_of(text: str) -> np.ndarray:
-    return np.array(measure_style(text[:_STYLE_REACH], list(STYLE), file_dialect(text)), np.float32)
+    return np.array(measure_style(text[:_STYLE_REACH], list(STYLE), guess_dialect(text)), np.float32)

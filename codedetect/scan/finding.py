@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import LOCK_SUFFIX
 from ..git import Git
 from ..text.sourcefiles import MAX_FILE_BYTES
 
@@ -63,7 +64,7 @@ def _walk(root: str, named: set[str]) -> Iterator[Found]:
         for entry in entries:
             path, real_path = _join(folder, entry.name), _join(real, entry.name)
             skip = "ignored" if is_ignored or path in ignored else None
-            if entry.name == ".git" or real_path in named:
+            if entry.name == ".git" or real_path in named or entry.name.endswith(LOCK_SUFFIX):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 folders.append((path, real_path, bool(skip)))

@@ -9,6 +9,7 @@ import numpy as np
 from ..detector import BUNDLED, Detector
 from ..files import file_fingerprint
 from ..tasks import TASKS
+from ..text import TEXT_VERSION
 from .linear import WEIGHTS_FILE, LinearModel
 from .reading import Reading
 
@@ -18,6 +19,7 @@ BUNDLED_FOLDER = Path(__file__).with_name("bundled")
 class LinearDetector(Detector):
     folder: Path
     rows_per_chunk = 256
+    preprocessing = str(TEXT_VERSION)
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.linear = folder, LinearModel.load(folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..text.cleaning import split_lines
 from ..text.lexer import has_code
-from ..text.sourcefiles import LANGUAGES, MAX_FILE_BYTES, UnusableError, decode, is_generated, language_of
+from ..text.sourcefiles import LANGUAGES, MAX_FILE_BYTES, UnusableError, is_generated, language_of, source_text
 from .finding import Found
 
 _NOT_MEASURED = "language not measured"
@@ -54,7 +54,7 @@ def open_source(found: Found, languages: Collection[str]) -> Source:
         raise UnusableError(found.skip)
     if found.data is None and not language_of(found.path):
         raise UnusableError("binary" if b"\0" in _read(Path(found.path), _SNIFF) else _NOT_MEASURED)
-    raw = decode(_read(Path(found.path), MAX_FILE_BYTES + 1) if found.data is None else found.data)
+    raw = source_text(_read(Path(found.path), MAX_FILE_BYTES + 1) if found.data is None else found.data)
     text = "\n".join(split_lines(raw))
     language = found.language or language_of(found.path, text)
     # Unnamed code on standard input may be in any language, so all must be measured.

@@ -1,5 +1,6 @@
 """Scoring found files, in their order and in bounded memory."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -36,7 +37,8 @@ class Scored:
 def _scored(path: str, source: Source, reading: Reading, keep_text: bool) -> Scored:
     if numbers := source.numbers:
         spans = [Span(numbers[span.start_line - 1], numbers[span.end_line - 1], span.score) for span in reading.spans]
-        reading = replace(reading, spans=spans)
+        cues = [re.sub(r"(?<=line )\d+$", lambda line: str(numbers[int(line[0]) - 1]), cue) for cue in reading.cues]
+        reading = replace(reading, spans=spans, cues=cues)
     return Scored(path, source.language, reading, source.text if keep_text else None)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..text.lexer import KEYWORDS, file_dialect
+from ..text.lexer import KEYWORDS, guess_dialect
 
 CODE, COMMENT, STRING = range(3)
 LOWER, UPPER, DIGIT, UNDERSCORE, SPACE, NEWLINE, SIGN = range(7)  # the first four make up words
@@ -46,7 +46,7 @@ def _powers(bits: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _zones(text: str) -> np.ndarray:
     edges, zones = [0], list[int]()
-    for start, end, is_string in file_dialect(text).prose(text):
+    for start, end, is_string in guess_dialect(text).prose(text):
         edges += start, end
         zones += CODE, STRING if is_string and not text.startswith('"""', start) else COMMENT
     edges.append(len(text))

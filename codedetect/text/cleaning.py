@@ -6,12 +6,13 @@ That is: line ends, invisible characters, licence notices, authors' credits and 
 import re
 import unicodedata
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from .lexer import file_dialect
+from .lexer import guess_dialect
 
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028-\u202e"
@@ -118,6 +119,7 @@ class _Cleaner:
         self.lines: list[str | None] = list(lines)
         self.text = "\n".join(lines)
         self.lower = _lower(self.text)
+        self.cuts: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by line: the columns of dropped comments
 
     def places(self, patterns: list[re.Pattern[str]]) -> list[int]:
         return sorted(match.end() - 1 for pattern in patterns for match in pattern.finditer(self.lower))
@@ -128,7 +130,7 @@ class _Cleaner:
     def remarks(self, until: int) -> Iterator[_Remark]:
         """Those that start by `until`, and all that open the file."""
         text, run, reached, line, opens = self.text, None, 0, 0, True
-        for start, end, is_string in file_dialect(text).prose(text):
+        for start, end, is_string in guess_dialect(text).prose(text):
             if is_string and not text.startswith(('"""', "'''"), start):
                 continue
             between = text[reached:start]
@@ -157,20 +159,27 @@ class _Cleaner:
         if remark.alone:
             self.lines[remark.first : remark.last + 1] = [None] * (remark.last - remark.first + 1)
             return
-        pieces = self.text[remark.start : remark.end].split("\n")
-        for number, piece in enumerate(pieces, remark.first):
+        for number in range(remark.first, remark.last + 1):
+            start = self.line_starts[number]
+            self.cuts[number].append((max(remark.start - start, 0), remark.end - start))
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
+
+    def apply_cuts(self) -> None:
+        """Take the dropped comments out of the lines that they share, each line in one pass however many it has."""
+        for number, cuts in self.cuts.items():
             line = self.lines[number] or ""
-            before, _, after = line.rpartition(piece) if piece else ("", "", line)
-            self.lines[number] = (before + after.lstrip()).rstrip() or None
+            after = (line[end:start].lstrip() for (_, end), (start, _) in pairwise([*cuts, (len(line), 0)]))
+            self.lines[number] = (line[: cuts[0][0]] + "".join(after)).rstrip() or None
 
     def close_gap(self, remark: _Remark) -> None:
         """Of the blank lines above and below a dropped notice, keep the larger run."""
-        above = below = 0
-        while remark.first - above > 0 and self.lines[remark.first - above - 1] == "":
-            above += 1
-        while below < above and self.lines[remark.last + below + 1 : remark.last + below + 2] == [""]:
-            below += 1
-            self.lines[remark.last + below] = None
+        for above, below in zip(range(remark.first - 1, -1, -1), range(remark.last + 1, len(self.lines)), strict=False):
+            if self.lines[above] != "" or self.lines[below] != "":
+                break
+            self.lines[below] = None
 
     def drop_credits(self, remark: _Remark, places: list[int]) -> None:
         pieces = self.text[remark.start : remark.end].split("\n")
@@ -216,6 +225,7 @@ def clean(text: str, keep_opening: bool = True) -> Cleaned:
                 cleaner.close_gap(remark)
             elif places := _between(credits, remark):
                 cleaner.drop_credits(remark, places)
+    cleaner.apply_cuts()
     lines = cleaner.lines
     for number in cleaner.lines_of(credits):  # what is left is in code or strings, or where the lexer lost its way
         if line := lines[number]:

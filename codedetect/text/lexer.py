@@ -73,24 +73,40 @@ BRACES = _dialect(
     strings="|`[^`]*+`",
 )
 
-_BRACES_SIGNS = re.compile(
-    r"[;{]$|[;{}] *+//|^[ \t]*+(?://|/\*|\#include|<\?php|(?:func|package|const|let|var|fn) |\w++ := )", re.MULTILINE
+# Each sign's pattern starts with a literal, which the engine can search for quickly.
+_STATEMENT_END = re.compile(r";[ \t]*+(?:\n|//)")
+_BLOCK_OPENING = re.compile(r"\{[ \t]*+(?:\n|//)")
+_LITERAL_OPENING = re.compile(r"(?:[=(\[,:|*]|\b(?:return|in|yield))\s*+\{[ \t]*+\n")  # a dictionary in Python
+_BRACES_LINE = re.compile(r"\n[ \t]*+(?://|/\*|\#include|<\?php|(?:func|package|const|let|var|fn) [^=]|\w++ := )")
+_SCRIPT_LINE = re.compile(
+    r"\n[ \t]*+(?:(?:def|elif|from) |\# |print\(|(?:for|if|while|class|with|try|else|except)\b.*+(?<=:))"
 )
-_SCRIPT_SIGNS = re.compile(
-    r"^[ \t]*+(?:(?:def|elif|from) |\# |print\(|(?:for|if|while|class|with|try|else|except)\b.*:$)", re.MULTILINE
-)
+_SCRIPT_BLOCK = re.compile(r"\n[ \t]*+(?:def \w++\(|(?:elif |for \S++ in |while ?\(|else:).*+(?<=:))")
+# These settle a tie, as in a file of constants or a single expression.
+_BRACES_HINT = re.compile(r"[,}] *+//|=>|===|&&|\|\||\n *+(?:export|val) |\bfunction ?\w*+\(|\bthis\.\w|\.exports\b")
+_SCRIPT_HINT = re.compile(r'"""|\b(?:self\.|None\b|True\b|False\b|lambda\b)|^import [\w.]++$|  \# ', re.MULTILINE)
+_REACH = 3000  # characters
+
+
+def _count(pattern: re.Pattern[str], text: str) -> int:
+    return len(pattern.findall(text))
 
 
 def guess_dialect(code: str) -> Dialect:
-    return BRACES if len(_BRACES_SIGNS.findall(code)) > len(_SCRIPT_SIGNS.findall(code)) else SCRIPT
-
-
-def file_dialect(text: str) -> Dialect:
-    """A whole file has signs enough for plain counting, which is faster than `guess_dialect`."""
-    count = text[:3000].count
-    braces = sum(map(count, (";\n", ") {\n", " {\n\t", "// ", "/*", "#include", "#define", "const ", "export ")))
-    return BRACES if braces > sum(map(count, (":\n", '"""', "\nfrom ", "# "))) else SCRIPT
+    """Count the signs of each dialect near the start of a snippet or a file. With no sign at all, it is `SCRIPT`."""
+    text = f"\n{code[:_REACH]}\n".replace("\r", "")
+    braces, script = _count(_BRACES_LINE, text), _count(_SCRIPT_LINE, text)
+    statements, blocks = _count(_STATEMENT_END, text), _count(_BLOCK_OPENING, text)
+    if braces + statements > script and not (script and _SCRIPT_BLOCK.search(text)):
+        return BRACES  # as most files of those languages show without a closer look
+    blocks -= _count(_LITERAL_OPENING, text) if blocks else 0
+    if blocks > 0 or not _SCRIPT_BLOCK.search(text):  # otherwise, it is Python with needless semicolons
+        braces += blocks + statements
+    if braces == script:
+        braces, script = _count(_BRACES_HINT, text), _count(_SCRIPT_HINT, text)
+    return BRACES if braces > script else SCRIPT
 
 
 def has_code(text: str) -> bool:
-    return bool(_BRACES_SIGNS.search(text) or _SCRIPT_SIGNS.search(text))
+    signs = _STATEMENT_END, _BLOCK_OPENING, _BRACES_LINE, _SCRIPT_LINE
+    return any(sign.search(f"\n{text}\n") for sign in signs)

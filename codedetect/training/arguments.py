@@ -14,10 +14,13 @@ from transformers import HfArgumentParser, TrainingArguments
 from ..data.arguments import DataArguments, option
 from ..devices import announce, choose_device_type
 from ..errors import InputError, first_line
+from ..flags import UNSUPPORTED, without_effect
+from ..inference import DEFAULT_LIMIT, BatchLimit, rows_per_chunk
 from ..models.precision import resolve_precision
 from ..recipes import CODEBERT, DEFAULT_RECIPES, NO_BACKBONE, RECIPES, is_operational
 from ..tasks import TASKS, Task
 from ..text.style import GROUPS
+from .stock_flags import check_stock_flags
 
 _SHARDING = ("FSDP", "DEEPSPEED", "MEGATRON_LM", "PARALLELISM_CONFIG")  # as the launcher's variables name them
 
@@ -92,6 +95,11 @@ class DetectionArguments(TrainingArguments):
     # Stock flags with other defaults.
     bf16: bool | None = option(None, "The same as --precision bf16; False is float32.", nargs="?", const=True)
     fp16: bool | None = option(None, "The same as --precision fp16; False is float32.", nargs="?", const=True)
+    do_train: bool | None = option(None, "A run always trains.", nargs="?", const=True)
+    do_eval: bool | None = option(None, "False leaves out the validation split.", nargs="?", const=True)
+    do_predict: bool | None = option(None, "False leaves out the test split and the submission.", nargs="?", const=True)
+    per_device_eval_batch_size: int | None = option(None, "The most rows in a forward pass that does not train.")
+    hub_strategy: str = option("end", "Must stay end.")
     weight_decay: float = option(0.01, "AdamW's weight decay.")
     logging_steps: float = option(0.02, "Log every N steps; below 1, a share of the run.")
     logging_nan_inf_filter: bool = option(False, "Hide non-finite losses from the log. It makes every step wait.")
@@ -116,7 +124,13 @@ class DetectionArguments(TrainingArguments):
             os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
             # The stock class passes the timeout on for GPUs only.
             PartialState(cpu=True, backend=self.ddp_backend, timeout=timedelta(seconds=self.ddp_timeout))
+        skips_evaluation = self.do_eval is False
         super().__post_init__()
+        if skips_evaluation and self.do_eval:
+            raise InputError("--do_eval False contradicts the flags that evaluate during training")
+        self.do_eval = self.do_eval or self.eval_strategy != "no" or (False if skips_evaluation else None)
+        self.per_device_eval_batch_size = self.per_device_eval_batch_size or rows_per_chunk(self.device)
+        check_stock_flags(self)
         self.mixed_precision = "no" if self.resolved_precision == "float32" else self.resolved_precision
         # Without a launcher the Trainer would use DataParallel, which cannot split packed rows.
         self._n_gpu: int = min(self._n_gpu, 1)
@@ -144,6 +158,11 @@ class DetectionArguments(TrainingArguments):
     def step_batch_size(self) -> int:
         """The rows of one optimiser step, over all processes and accumulated batches."""
         return self.per_device_train_batch_size * self._batches_per_step
+
+    @property
+    def batch_limit(self) -> BatchLimit:
+        tokens = min(self.max_step_tokens or DEFAULT_LIMIT.tokens, DEFAULT_LIMIT.tokens)
+        return BatchLimit(self.per_device_eval_batch_size or DEFAULT_LIMIT.rows, tokens)
 
     def _divide(self, rows: int) -> int:
         parts, accumulated = self._batches_per_step, self.gradient_accumulation_steps
@@ -178,7 +197,13 @@ class DetectionArguments(TrainingArguments):
         for name in ("mixed_probability", "token_dropout", "label_smoothing_factor"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"--{name} must lie between 0 and 1")
-        for name in ("batch_size", "per_device_train_batch_size", "gradient_accumulation_steps", "max_step_tokens"):
+        for name in (
+            "batch_size",
+            "per_device_train_batch_size",
+            "per_device_eval_batch_size",
+            "gradient_accumulation_steps",
+            "max_step_tokens",
+        ):
             if getattr(self, name) is not None and getattr(self, name) < 1:
                 raise InputError(f"--{name} must be at least 1")
         if self.num_train_epochs <= 0 and self.max_steps <= 0:
@@ -222,6 +247,16 @@ class _Parser(HfArgumentParser):
         raise InputError(f"{message} (see --help)")
 
 
+def _refuse_ignored_flags(given: dict[str, Any], defaults: dict[str, Any], parser: argparse.ArgumentParser) -> None:
+    """A flag that only repeats its default asks for nothing, and passes."""
+    idle = without_effect(defaults | given)
+    for name in (name for name, value in given.items() if value != parser.get_default(name)):
+        if name in UNSUPPORTED:
+            raise InputError(f"--{name} is not supported: {UNSUPPORTED[name]}")
+        if name in idle and given[name] is not False and (name, given[name]) != ("warmup_steps", 0):
+            raise InputError(f"--{name} would have no effect: it needs {idle[name]}")
+
+
 def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
     """`task` is the calling script's subtask. Without one, it comes from --task or from the recipe."""
     parser = _Parser((DataArguments, ModelArguments, DetectionArguments), allow_abbrev=False)
@@ -231,6 +266,9 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
     unset = object()
     passed = parser.parse_args(argv, argparse.Namespace(**dict.fromkeys(vars(parser.parse_args([])), unset)))
     given = {name: value for name, value in vars(passed).items() if value is not unset}
+    for flag in ("--train_file", "--validation_file", "--test_file"):
+        if sum(word.partition("=")[0].replace("-", "_")[2:] == flag[2:] for word in argv) > 1:
+            raise InputError(f"{flag} is given twice, and a split is one file: join the files first")
 
     task = given.get("task", task)
     recipe = given.get("recipe") or DEFAULT_RECIPES[task or "a"]
@@ -246,6 +284,8 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
         if given.get("bf16") or given.get("fp16") or given.get("precision") in ("bf16", "fp16"):
             raise InputError("a model without an encoder computes in float32: leave out --precision, --bf16 and --fp16")
         argv = [*argv, "--precision", "float32"]
+        if "learning_rate" in given and "surface_learning_rate" not in given:  # the only weights that there are
+            defaults["surface_learning_rate"] = given.pop("learning_rate")
     if "lr_scheduler_type" in given:
         defaults["one_cycle"] = False
     if "num_train_epochs" in given:
@@ -260,8 +300,9 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
         defaults["eval_strategy"] = defaults["save_strategy"] = (defaults | given).get("eval_strategy", "epoch")
         defaults["save_steps"] = given.get("eval_steps", 500)
     parser.set_defaults(**defaults)
+    _refuse_ignored_flags(given, defaults, parser)
     try:
         data, model, training, _ = parser.parse_args_into_dataclasses(list(argv), look_for_args_file=False)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:  # a TypeError comes from an unknown key in a flag that takes JSON
         raise InputError(first_line(error)) from None
     return Run(TASKS[task], recipe, data, model, training)

@@ -93,7 +93,8 @@ def _check_fit(args: ModelArguments, encoder: Any, tokenizer: Any) -> None:
         raise InputError(f"the backbone's vocabulary has no {args.mode_token!r}: leave out --mode_token")
 
 
-def build(run: Run) -> tuple[CodeDetectModel, CodeDetectTokenizer]:
+def build(run: Run, clean: bool = False) -> tuple[CodeDetectModel, CodeDetectTokenizer]:
+    """With `clean`, the tokenizer cleans each text as a corpus's were, so that the model never meets a raw file."""
     args = run.model
     pretrained, tokenizer = _load(args)
     _check_fit(args, pretrained, tokenizer)
@@ -132,5 +133,6 @@ def build(run: Run) -> tuple[CodeDetectModel, CodeDetectTokenizer]:
         end_token=is_causal or not tokenizer("").input_ids,
         windows=args.windows,
         style=args.style_measures,
+        clean=clean,
     )
     return model, CodeDetectTokenizer.wrap(tokenizer, encoding)

@@ -8,26 +8,55 @@ from typing import Any
 
 import torch
 from transformers import Trainer
-from transformers.trainer_utils import rotate_checkpoints
 
-from ..files import write_json
+from ..errors import InputError
+from ..files import read_json, real_path, write_json
 
 MARKER = "progress.json"  # written last
 
 
 def checkpoint_folders(output: Path) -> list[Path]:
     """Oldest first."""
-    steps = {path: path.name.removeprefix("checkpoint-") for path in output.glob("checkpoint-*")}
-    return sorted((path for path in steps if steps[path].isdigit()), key=lambda path: int(steps[path]))
+    found = output.glob("checkpoint-*")
+    return sorted((path for path in found if path.name.removeprefix("checkpoint-").isdecimal()), key=step_of)
 
 
-def last_whole_checkpoint(output: Path) -> Path | None:
-    return next((path for path in reversed(checkpoint_folders(output)) if (path / MARKER).exists()), None)
+def step_of(folder: Path) -> int:
+    return int(folder.name.removeprefix("checkpoint-"))
+
+
+def _marked(folder: Path, name: str) -> bool:
+    try:
+        return bool(read_json(folder / MARKER, {}).get(name))
+    except (InputError, FileNotFoundError):
+        return False
+
+
+def is_timed(folder: Path) -> bool:
+    """Whether only the clock asked for it."""
+    return _marked(folder, "timed")
+
+
+def is_resumable(folder: Path) -> bool:
+    return (folder / MARKER).exists() and not _marked(folder, "only_model")
 
 
 def remove_checkpoint(folder: Path) -> None:
     (folder / MARKER).unlink(missing_ok=True)
     shutil.rmtree(folder)
+
+
+def remove_old_checkpoints(output: Path, limit: int | None, spared: list[str]) -> None:
+    """Keep the last `limit` that the user asked for, counting the `spared`, and the timed ones that resuming needs."""
+    folders = checkpoint_folders(output)
+    kept = [folder for folder in folders if real_path(folder) in {real_path(Path(name)) for name in spared}]
+    asked = [folder for folder in folders if not is_timed(folder)]
+    others = [folder for folder in asked if folder not in kept]
+    kept += others[-max(limit - (len(asked) - len(others)), 1) :] if limit else others
+    kept += [folder for folder in folders if is_resumable(folder)][-1:]
+    kept += [folder for folder in folders[-2:] if is_timed(folder)]  # the last may be written again at an epoch's end
+    for folder in set(folders) - set(kept):
+        remove_checkpoint(folder)
 
 
 class SaveClock:
@@ -62,6 +91,7 @@ class SaveClock:
 
 class CheckpointTrainer(Trainer):
     _save_clock: SaveClock | None = None
+    _is_due = _is_asked_for = False
 
     def _mean_over_processes(self, value: float) -> float:
         return self.accelerator.reduce(torch.tensor(value, device=self.args.device), "mean").item()
@@ -81,7 +111,10 @@ class CheckpointTrainer(Trainer):
 
     def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
         if self._save_clock:
-            self.control.should_save |= self._save_clock.is_due(self.state.global_step, self.control.should_log)
+            self._is_due = self._save_clock.is_due(self.state.global_step, self.control.should_log)
+        is_best = self.args.save_strategy == "best" and self.control.should_evaluate  # it then saves only if it is
+        self._is_asked_for = self.control.should_save or is_best
+        self.control.should_save |= self._is_due
         super()._maybe_log_save_evaluate(*args, **kwargs)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
@@ -90,19 +123,19 @@ class CheckpointTrainer(Trainer):
         if self.args.should_save:
             (folder / MARKER).unlink(missing_ok=True)
         # Older checkpoints may go only after every process has written its part of this one.
-        limit, self.args.save_total_limit = self.args.save_total_limit, None
+        args = self.args
+        asked = args.save_total_limit, args.save_only_model
+        args.save_total_limit = None
+        args.save_only_model = only_model = args.save_only_model and not self._is_due
         super()._save_checkpoint(model, trial)
-        self.args.save_total_limit = limit
-        progress = self.progress()
+        args.save_total_limit, args.save_only_model = asked
+        progress = self.progress() | {"timed": not self._is_asked_for, "only_model": only_model}
         self.accelerator.wait_for_everyone()
         if self.args.should_save:
             write_json(folder / MARKER, progress)
-            rotate_checkpoints(
-                output_dir=self.args.output_dir,
-                save_total_limit=limit,
-                best_model_checkpoint=self.state.best_model_checkpoint,
-            )
-        if self._save_clock:
+            named = [path for path in (args.resume_from_checkpoint, self.state.best_model_checkpoint) if path]
+            remove_old_checkpoints(folder.parent, args.save_total_limit, named)
+        if self._save_clock and not only_model:
             self._save_clock.restart(self.state.global_step, started - self._save_clock.started)
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:

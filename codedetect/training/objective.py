@@ -58,7 +58,9 @@ class ObjectiveTrainer(Trainer):
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         if self.args.balanced_sampling:
-            return BalancedSampler(self.train_dataset.labels, self.args.seed)
+            return BalancedSampler(
+                self.train_dataset.labels, self.args.seed if self.args.data_seed is None else self.args.data_seed
+            )
         return super()._get_train_sampler(train_dataset)
 
     def get_batch_samples(
@@ -75,7 +77,8 @@ class ObjectiveTrainer(Trainer):
 
     def training_step(self, model: Any, inputs: Rows, num_items_in_batch: Tensor | None = None) -> Tensor:
         rows = augment(inputs, self.processing_class, self.args, self.state.global_step)
-        is_whole = self.args.contrastive_weight or self.model.encoder is None or "features" in rows
+        is_light = self.model.encoder is None or "features" in rows
+        is_whole = self.args.contrastive_weight or (is_light and not self.args.max_step_tokens)
         parts = [rows] if is_whole else pieces(rows, self.args.max_step_tokens or step_tokens(self.args.device))
         losses = []
         for part in parts:

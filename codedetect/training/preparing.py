@@ -1,23 +1,26 @@
 """Turning splits into tokens, or into a frozen encoder's features, once, in a cache that other runs share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from accelerate import PartialState
 from accelerate.utils import gather_object
-from datasets import Dataset, Features, List, Value, concatenate_datasets
-from tqdm.auto import tqdm
+from datasets import Dataset, concatenate_datasets
+from datasets.utils import tqdm
 
+from ..data.cache import cached_dataset, is_whole, write_entry
 from ..data.splits import Split
-from ..files import atomic, cache_dir, code_fingerprint, fingerprint
-from ..inference import Rows, embeddings, rows_per_chunk, shared, weights_fingerprint
+from ..files import cache_dir, code_fingerprint, fingerprint
+from ..inference import BatchLimit, Rows, embeddings, rows_per_chunk, weights_fingerprint
+from ..locks import take_turn
 from ..models import CodeDetectModel, CodeDetectTokenizer
+from ..processes import shared
 
-_TOKENS = {"input_ids": List(Value("int32")), "lengths": List(Value("int32"))}
+_TOKENS = {"input_ids": pa.list_(pa.int32()), "lengths": pa.list_(pa.int32())}
 
 
 class Prepared:
@@ -46,31 +49,25 @@ def tokenize(split: Split, tokenizer: CodeDetectTokenizer, views: Sequence[str])
     key = fingerprint(
         split.fingerprint, encoding, tokenizer.backend_tokenizer.to_str(), code_fingerprint("data", "models", "text")
     )
-    cache_dir("tokens").mkdir(parents=True, exist_ok=True)
+    schema = pa.schema(_TOKENS | ({"style": pa.list_(pa.float32())} if encoding.style else {}))
+
+    def tables() -> Iterator[pa.Table]:
+        with tqdm(desc=f"Tokenizing {split.source.name}", total=len(split.rows), unit=" rows") as progress:
+            for batch in split.rows.select_columns("code").iter(500):
+                yield pa.Table.from_pydict(tokenizer.encode_snippets(batch["code"], views), schema)
+                progress.update(len(batch["code"]))
+
     with PartialState().local_main_process_first():
-        inputs = split.rows.map(
-            lambda snippets: tokenizer.encode_snippets(snippets, views),
-            input_columns="code",
-            batched=True,
-            batch_size=500,
-            remove_columns=split.rows.column_names,
-            features=Features(_TOKENS | ({"style": List(Value("float32"))} if encoding.style else {})),
-            new_fingerprint=key,
-            cache_file_name=str(cache_dir("tokens") / f"{key}.arrow"),
-            desc=f"Tokenizing {split.source.name}",
-        )
+        inputs = cached_dataset(cache_dir("tokens") / f"{key}.arrow", tables)
     return Prepared(inputs, split.labels, views, key)
 
 
-def _write_features(path: Path, features: np.ndarray) -> None:
+def _feature_table(features: np.ndarray) -> pa.Table:
     flat = features.reshape(len(features), -1)
-    table = pa.table({"features": pa.FixedSizeListArray.from_arrays(flat.ravel(), flat.shape[1])})
-    # Given a path, the writer would leave the file open, and Windows cannot rename an open file.
-    with atomic(path) as scratch, scratch.open("wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
-        writer.write_table(table)
+    return pa.table({"features": pa.FixedSizeListArray.from_arrays(flat.ravel(), flat.shape[1])})
 
 
-def cache_features(tokens: Prepared, model: CodeDetectModel) -> Prepared:
+def cache_features(tokens: Prepared, model: CodeDetectModel, limit: BatchLimit) -> Prepared:
     """Run a frozen encoder over the rows, shared among the processes. An interrupted pass keeps its finished parts."""
     state = PartialState()
     key = fingerprint(
@@ -83,13 +80,16 @@ def cache_features(tokens: Prepared, model: CodeDetectModel) -> Prepared:
     size = 8 * rows_per_chunk(model.device)
     parts = [range(start, min(start + size, len(tokens))) for start in range(0, len(tokens), size)]
     paths = [cache_dir("features") / key / f"{part.start}-{part.stop}.arrow" for part in parts]
-    # Machines have their own caches, and all must agree on what to compute.
-    missing = sorted(set(gather_object([number for number, path in enumerate(paths) if not path.exists()])))
-    for number in tqdm(missing, "Running the frozen encoder", disable=not (missing and state.is_main_process)):
-        features = shared(lambda mine: embeddings(model, tokens.__getitems__(mine)), parts[number])
-        if state.is_local_main_process:
-            _write_features(paths[number], features)
-    state.wait_for_everyone()
+    with take_turn(cache_dir("features") / key) if state.is_main_process else nullcontext():
+        state.wait_for_everyone()
+        # Machines have their own caches, and all must agree on what to compute.
+        lacking = [number for number, path in enumerate(paths) if state.is_local_main_process and not is_whole(path)]
+        missing = sorted(set(gather_object(lacking)))
+        for number in tqdm(missing, "Running the frozen encoder", disable=not missing):
+            features = shared(lambda mine: embeddings(model, tokens.__getitems__(mine), limit), parts[number])
+            if state.is_local_main_process:
+                write_entry(paths[number], [_feature_table(features)])
+        state.wait_for_everyone()
     columns = concatenate_datasets([Dataset.from_file(str(path)) for path in paths])
     if model.style is not None or model.ngrams is not None:
         columns = concatenate_datasets([columns, tokens.inputs], axis=1)

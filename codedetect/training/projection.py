@@ -10,7 +10,8 @@ from sklearn.manifold import TSNE
 from ..cli import run_command
 from ..errors import InputError
 from ..files import write_json
-from ..inference import embeddings, shared
+from ..inference import embeddings
+from ..processes import shared
 from ..runtime import tune_process
 from . import backbone
 from .arguments import Run, parse_run
@@ -33,7 +34,9 @@ def project(run: Run) -> None:
     classes = range(len(run.task.labels))
     chosen = np.concatenate([order[split.labels[order] == label][: PER_CLASS[run.task.name]] for label in classes])
     tokens = tokenize(split, tokenizer, ["original"])
-    features = shared(lambda mine: embeddings(model, tokens.__getitems__(mine)), chosen.tolist())[:, 0]
+    features = shared(
+        lambda mine: embeddings(model, tokens.__getitems__(mine), run.training.batch_limit), chosen.tolist()
+    )[:, 0]
     if PartialState().is_main_process:
         points = TSNE(perplexity=min(30, len(chosen) - 1), random_state=42).fit_transform(features)
         write_json(

@@ -11,8 +11,9 @@ import torch
 from tqdm.auto import tqdm
 
 from ..files import read_json
-from ..inference import Rows, probabilities, rows_per_chunk, shared, view_logits
+from ..inference import Rows, probabilities, rows_per_chunk, view_logits
 from ..metrics import macro_f1_of
+from ..processes import shared
 from .checkpoints import MARKER, CheckpointTrainer
 from .evaluation import DetectionMetric
 from .objective import ObjectiveTrainer
@@ -104,12 +105,16 @@ class DetectionTrainer(ObjectiveTrainer, ScheduleTrainer, CheckpointTrainer):
 
     def view_logits(self, dataset: Prepared) -> np.ndarray:
         """[rows, views, classes], in order, on every process."""
-        size = rows_per_chunk(self.args.device) * self.args.world_size
+        limit = self.args.batch_limit
+        size = max(rows_per_chunk(self.args.device), limit.rows) * self.args.world_size
         indices = range(len(dataset))
         quiet = self.args.disable_tqdm or not self.is_world_process_zero()
         return np.concatenate(
             [
-                shared(lambda mine: view_logits(self.model, dataset.__getitems__(mine)), indices[start : start + size])
+                shared(
+                    lambda mine: view_logits(self.model, dataset.__getitems__(mine), limit),
+                    indices[start : start + size],
+                )
                 for start in tqdm(indices[::size], "Evaluating", leave=False, disable=quiet)
             ]
         )

@@ -35,8 +35,7 @@ def _place(entry: Entry, span: Entry) -> dict[str, Any]:
 
 
 def _result(report: Report, entry: Entry) -> dict[str, Any]:
-    # Viewers read links, placeholders and often Markdown in a message, so cues lose their quotations of code there.
-    cues = "; ".join(cue.partition(", as in ")[0] for cue in entry["cues"])
+    cues = "; ".join(entry["cues"])
     text = (
         f"Scores {shown_score(entry['score'])}, which is flagged at a false-positive rate of {report.fpr * 100:g}%. "
         f"Lines {line_ranges(entry)} weigh most. {f'Cues: {cues}. ' if cues else ''}"
