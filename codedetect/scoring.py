@@ -27,7 +27,9 @@ def _read(table: Table) -> dict[str, Record]:
 
 def _check_join_by_position(gold: Table, predicted_ids: set[str]) -> None:
     """The gold file has no ID column. Refuse it if another column could be one, with IDs other than the positions."""
-    others = [name for name in gold.header[:_WIDEST] if name not in gold.columns.values() and gold.header.count(name) == 1]
+    others = [
+        name for name in gold.header[:_WIDEST] if name not in gold.columns.values() and gold.header.count(name) == 1
+    ]
     matched: dict[str, set[str]] = {name: set() for name in others}
     moved = set()
     for position, cells in enumerate(gold.column_values(others) if others else ()):

@@ -178,6 +178,28 @@ def test_a_url_is_mirrored_and_brought_up_to_date(repo, corpus):
     assert locate("git@example.org:team/project.git").name == "team/project"
 
 
+@pytest.mark.parametrize("damaged", ["HEAD", "objects/pack/*.pack"])
+def test_a_damaged_mirror_is_made_again_and_holds_no_address(repo, corpus, damaged):
+    repo.commit("2019-01-01", {"a.py": terse(1)})
+    expected, mirror = corpus(repo.folder.as_uri()), locate(repo.folder.as_uri()).folder
+    next(mirror.glob(damaged)).unlink()
+    assert corpus(repo.folder.as_uri()) == corpus(repo.folder.as_uri()) == expected
+    assert not any(repo.folder.as_uri().encode() in path.read_bytes() for path in mirror.iterdir() if path.is_file())
+
+
+@pytest.mark.parametrize("address", ["x.org/a/b.git?token=SECRET/1", "u:SE/CR@ET@x.org/a/b", "x.org/a/b#SECRET"])
+def test_an_origins_token_is_never_stored(repo, corpus, address):
+    repo.commit("2019-01-01", {"a.py": terse(1)})
+    repo.git("remote", "add", "origin", f"https://{address}")
+    assert corpus(repo.folder)["a.py"]["repository"] == "a/b"
+
+
+def test_no_error_repeats_a_token(corpus, tmp_path):
+    for source in (f"{tmp_path.as_uri()}/a/b?token=SECRET", "htps://me:SECRET@x.org/a/b"):
+        with pytest.raises(SystemExit, match=r"^(?!.*SECRET)error"):
+            corpus(source)
+
+
 def test_bad_input_names_its_cause_and_keeps_the_earlier_corpus(repo, corpus, tmp_path):
     repo.commit("2019-01-01", {"src/a.py": terse(1)})
     repo.commit("2019-01-02", {})

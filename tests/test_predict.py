@@ -133,6 +133,25 @@ def test_an_interrupted_job_continues_only_on_the_same_input(trained, tmp_path, 
     assert not list(tmp_path.glob(".*"))
 
 
+@pytest.mark.parametrize(
+    ("second", "cause"), [(" a", "1 repeated IDs, such as 'a'"), (" ", "empty IDs, the first in row 2")]
+)
+def test_ids_that_no_scorer_can_join_are_refused(backbone, data, tmp_path, second, cause):
+    rows = write_parquet(tmp_path / "rows.parquet", [{"ID": name, "code": "x"} for name in ("a", second, "b")])
+    with pytest.raises(SystemExit, match=cause):
+        main(["predict", str(rows), "--model", "bundled", "-o", str(tmp_path / "o.csv")])
+    with pytest.raises(InputError, match=cause):
+        train(backbone, data, tmp_path / "run", f"--test_file {rows}")
+
+
+def test_a_damaged_journal_starts_the_job_again_and_a_link_keeps_its_target(tmp_path):
+    for name in (".out.csv.partial", ".out.csv.progress"):
+        (tmp_path / name).write_text("{")
+    (tmp_path / "link.csv").symlink_to("out.csv")
+    main(["predict", snippet_file(tmp_path), "--model", "bundled", "-o", str(tmp_path / "link.csv")])
+    assert len(read_csv(tmp_path / "out.csv")) == len(SNIPPETS)
+
+
 def test_the_input_is_never_overwritten(trained, tmp_path):
     (path := tmp_path / "in.csv").write_text("code\nx\n")
     with pytest.raises(SystemExit, match="is the input file"):

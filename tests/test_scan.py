@@ -2,16 +2,20 @@ import io
 import json
 import os
 import random
+import re
 import shutil
 import sys
 
 import pytest
 from helpers import python, train
+from hypothesis import given
+from hypothesis import strategies as st
 from repos import Repo, scan, terse, tidy, tidy_function, write
 
 from codedetect import Detector
 from codedetect.cli import main
 from codedetect.scan.calibration import Calibration
+from codedetect.text.sourcefiles import source_text
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +88,60 @@ def test_every_skipped_file_has_its_reason(here, capsys):
     }
     named = scan(capsys, "build", "my.local.py", "self.py")
     assert (list(named["files"]), named["skipped"]) == (["build/deep/a.py", "my.local.py"], {"self.py": "unreadable"})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "déjà vides"),
+        ("utf-16", "déjà"),
+        ("utf-32", "déjà"),
+        ("gbk", "检查输入数据"),
+        ("shift_jis", "入力を確認する"),
+    ],
+)
+def test_an_editors_encoding_changes_no_score(here, capsys, encoding, words):
+    text = tidy(1).replace("Load the", words)
+    clean, saved = scan(capsys, write(here, {"clean.py": text, "saved.py": text.encode(encoding)}))["files"].values()
+    assert saved["score"] == pytest.approx(clean["score"], abs=0 if "utf" in encoding else 1e-3)
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")))
+def test_valid_utf_8_is_read_as_utf_8(text):
+    assert source_text(f"# coding: latin-1\n{text}".encode()) == f"# coding: latin-1\n{text}"
+
+
+def test_a_gate_that_judged_nothing_fails(here):
+    Repo(here).commit("2020-01-01", {"a.rb": "puts 1\n"})
+    with pytest.raises(SystemExit, match=r"could judge nothing.*1 language not measured"):
+        main(["scan", "--fail_on_flag"])
+    write(here, {"b.rb": "puts 2\n"})
+    main(["scan", "--fail_on_flag", "--diff", "HEAD"])
+    write(here, {"short.py": "x = 1\n"})
+    main(["scan", "--fail_on_flag"])
+
+
+def test_another_users_checkout_names_the_setting(here, monkeypatch):
+    Repo(here)
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for command in (["scan"], ["scan", "--diff", "HEAD"], ["corpus", "."]):
+        with pytest.raises(SystemExit, match=f"git config --global --add safe.directory {here}$"):
+            main(command)
+
+
+def test_cues_give_real_line_numbers_and_no_text(here, capsys):
+    Repo(here).commit("2020-01-01", {"a.py": terse(1)})
+    added = tidy(1).replace("Expected", "hunter2").replace("Verify", "hunter2")
+    write(here, {"a.py": terse(1) + added})
+    [alone], cues = (
+        Detector.from_pretrained().read_files([added]),
+        scan(capsys, "--diff", "HEAD")["files"]["a.py"]["cues"],
+    )
+    numbers = [[int(number) for number in re.findall(r"as in line (\d+)", str(found))] for found in (alone.cues, cues)]
+    assert numbers[0] and numbers[1] == [number + terse(1).count("\n") for number in numbers[0]]
+    assert not re.search("hunter2|_", str(cues))
 
 
 def test_standard_input_is_scored_as_a_file_is(here, capsys, monkeypatch):
@@ -215,6 +273,10 @@ def test_a_checkpoint_gives_scores_until_it_is_calibrated(here, trained, capsys)
     assert report["skipped"] == {"src/b.java": "language not measured"}
     with pytest.raises(SystemExit, match="other weights"):
         scan(capsys, "src", "--calibration", model / "calibration.json")
+    settings = model / "tokenizer_config.json"
+    settings.write_text(settings.read_text().replace('"max_length": 48', '"max_length": 40'))
+    with pytest.raises(SystemExit, match="prepared differently"):
+        scan(capsys, "src", "--model", model)
     with pytest.raises(SystemExit, match="is not a file from"):
         scan(capsys, "src", "--calibration", model / "config.json")
 
@@ -225,6 +287,11 @@ def test_the_bundled_detector_is_calibrated_into_a_file_of_ones_own(here, capsys
     report = scan(capsys, "known", "--calibration", "calibration.json", "--fpr", "0.1")
     assert report["threshold"] == sorted(file["score"] for file in report["files"].values())[-2]
     assert scan(capsys, "known")["threshold"] == 0.5
+    stored = json.loads((here / "calibration.json").read_text())
+    del stored["preprocessing"]  # as 0.2.0 wrote it
+    (here / "calibration.json").write_text(json.dumps(stored))
+    with pytest.raises(SystemExit, match=r"prepared differently.*codedetect calibrate"):
+        scan(capsys, "known", "--calibration", "calibration.json", "--fpr", "0.1")
 
 
 def test_a_model_with_more_classes_is_refused(here, data, capsys):

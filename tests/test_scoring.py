@@ -78,6 +78,21 @@ def test_labels_beside_the_predictions_are_not_scored_in_their_place(tmp_path):
         score_files(*files(tmp_path, "ID,label,prediction\n007,0,0\n8,1,0\n9,1,0\n10,0,0\n"))
 
 
+def test_ids_under_another_name_are_not_joined_by_position(tmp_path):
+    paths = files(tmp_path, "id,label\n0,0\n1,0\n2,1\n", "row,problem_id,label\n2,5,1\n1,5,0\n0,6,0\n")
+    with pytest.raises(InputError, match="--id_column row"):
+        score_files(*paths)
+    assert score_files(*paths, columns={"id": "row"})["accuracy"] == 1
+    assert score_files(*files(tmp_path, "id,label\n0,1\n1,0\n", ",problem_id,label\n0,5,1\n1,6,0\n"))["accuracy"] == 1
+
+
+def test_gold_labels_are_checked_against_their_generators(tmp_path):
+    paths = files(tmp_path, "id,label\n0,0\n1,1\n", "generator,label\nHuman,1\nGPT-4o,0\n")
+    with pytest.raises(InputError, match="contradicts the generator"):
+        score_files(*paths)
+    assert [score_files(*paths, labels_from=name)["accuracy"] for name in ("generator", "label")] == [1, 0]
+
+
 def test_gold_without_ids_counts_from_zero(tmp_path):
     scores = score_files(*files(tmp_path, "id,label\n1,qwen\n0,0\n", "label\nhuman\nQwen\n"))
     assert (scores["task"], scores["macro_f1"]) == ("b", 1)

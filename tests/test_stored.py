@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 import torch
-from helpers import ROOT, parse, python
-from repos import scan, write
+from helpers import ROOT, parse, python, train
+from repos import scan, terse, write
 from transformers import pipeline
 
 from codedetect import Detector
@@ -69,6 +69,21 @@ def test_a_format_1_linear_model_and_its_calibration_scan_as_they_did(tmp_path, 
     report = scan(capsys, tmp_path, "--model", SCANNER_1)
     assert [file["score"] for file in report["files"].values()] == pytest.approx(list(recorded.values()), abs=1e-6)
     assert report["threshold"] == 0.5
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_model_trained_on_a_corpus_scans_cleaned_text(tmp_path, capsys, is_old):
+    train("none", SCANNER_1 / "corpus.parquet", tmp_path / "run", "--recipe robust --min_steps 20")
+    if is_old:
+        settings = json.loads((path := tmp_path / "run" / "tokenizer_config.json").read_text())
+        del settings["code_encoding"]["clean"]
+        path.write_text(json.dumps(settings))
+    texts = {"plain.py": terse(1), "raw.py": "# Copyright X\n# By Claude\n\n" + terse(1).replace("\n", " \n") + "\n"}
+    files = scan(capsys, write(tmp_path / "src", texts), "--model", tmp_path / "run")["files"].values()
+    plain, raw = Detector.from_pretrained(tmp_path / "run").predict_proba(texts.values())[:, 1]
+    assert [file["score"] for file in files] == pytest.approx([plain, plain]) and (
+        raw != pytest.approx(plain)
+    ) == is_old
 
 
 def test_a_format_1_corpus_keeps_its_rows_and_splits(tmp_path):

@@ -2,12 +2,17 @@ import csv
 import gzip
 import io
 import json
+import lzma
 
+import openpyxl
+import pandas as pd
 import pytest
 from helpers import write_parquet
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codedetect.data.formats import json as json_format
+from codedetect.data.formats import text as text_format
 from codedetect.data.tables import Table
 from codedetect.errors import InputError
 from codedetect.text.limits import MAX_SNIPPET_CHARACTERS
@@ -46,10 +51,57 @@ def read(folder, name, content, *args):
         ("a.csv", "Code\nExported, on Monday,\n\n" + delimited()),
         ("a.csv", delimited(lineterminator=",,\n")),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
+        ("a.json", json.dumps(ROWS, indent=1)),
+        ("a.csv", delimited().encode("cp1252")),
+        ("a.txt", delimited(delimiter="\t").encode("utf-16")),
+        ("a.json", ("\ufeff" + json.dumps(ROWS, ensure_ascii=False)).encode("utf-16-be")),
+        ("a.csv.gz", gzip.compress(delimited().encode("cp1252"), mtime=0)),
+        ("a.JSONL.xz", lzma.compress("\n".join(map(json.dumps, ROWS)).encode())),
     ],
+    ids=lambda value: value if len(value) < 12 else "",
 )
 def test_files_as_people_save_them(tmp_path, name, content):
     assert read(tmp_path, name, content) == ROWS
+
+
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\0")),
+    st.sampled_from(["utf-8", "utf-16"]),
+    st.integers(1, 9),
+)
+def test_any_text_comes_back_wherever_the_blocks_end(tmp_path_factory, code, encoding, half):
+    rows = [{"id": str(number), "code": code} for number in range(3)]
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (json_format, text_format):
+            patch.setattr(module, "_BLOCK", 2 * half)
+        content = json.dumps(rows, ensure_ascii=False).encode(encoding)
+        assert read(tmp_path_factory.getbasetemp(), "any.json", content) == rows
+
+
+def test_an_accent_far_into_a_windows_file(tmp_path):
+    assert read(tmp_path, "a.csv", ("code\n" + ("x" * 999 + "\n") * 1200 + "“é”").encode("cp1252"))[-1]["code"] == "“é”"
+
+
+def test_a_workbook_with_a_title_notes_and_a_snippet_like_a_formula(tmp_path):
+    def save(*rows):
+        book = openpyxl.Workbook()
+        book.active.append(["Notes"])
+        sheet = book.create_sheet()
+        for row in (["Exported on Monday"], [], ["ID", "Code", "label"], *rows):
+            sheet.append(row)
+        book.save(tmp_path / "a.xlsx")
+        return [list(row.values()) for row in Table(tmp_path / "a.xlsx")]
+
+    found = save([7, "=begin", 1.0], [], ["007", " a_x000D_\nb", 0], [8, None, 1])
+    assert found == [["7", "=begin", "1"], ["007", " a\r\nb", "0"], ["8", "", "1"]]
+    with pytest.raises(InputError, match=r"row 4.*Excel's limit"):
+        save([1, "x" * 40_000, 0])
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(100, 1300, 2), pd.Index(range(100, 1300, 2)).astype(str)])
+def test_ids_in_a_pandas_index(tmp_path, index):
+    pd.DataFrame({"code": "x"}, index.rename("ID")).to_parquet(tmp_path / "a.parquet")
+    assert [row["id"] for row in Table(tmp_path / "a.parquet")] == list(map(str, range(100, 1300, 2)))
 
 
 def test_a_space_after_each_separator_is_not_part_of_the_snippet(tmp_path):
@@ -88,7 +140,7 @@ def test_any_snippets_come_back_as_written(tmp_path_factory, snippets, separator
     [
         ("a.csv", delimited().encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         pytest.param("a.csv", ("code\né\n" + "x\n" * 600_000).encode() + b"\xe9", "one encoding", id="mixed"),
-        ("a.csv.gz", gzip.compress(delimited().encode())[:-20], "cannot be read"),
+        ("a.csv.gz", gzip.compress(delimited().encode(), mtime=0)[:-20], "cannot be read"),
         ("a.csv.gz", delimited(), "cannot be read"),
         ("a.json", json.dumps(ROWS)[:-1], "item 5"),
         ("a.json", json.dumps(ROWS)[:-9], "item 4"),

@@ -32,6 +32,12 @@ def delex(code):
         ("const t = `a\n${b}`;", "const ID = STR\n;"),
         ("```python\nx = 1\n```", "```ID\nID = NUM\n```"),
         ("", ""),
+        ("c = {\n    'a': 1,\n}\nmid = (lo + hi) // 2\n", "ID = {\n    STR: NUM,\n}\nID = (ID + ID) // NUM\n"),
+        ("f([\n  {\n    1: 2}])\nn //= 2", "ID([\n  {\n    NUM: NUM}])\nID //= NUM"),
+        ("a = 1;\nb = 2;\nfor x in y:\n  c = a // b;", "ID = NUM;\nID = NUM;\nfor ID in ID:\n  ID = ID // ID;"),
+        ("module.exports = {\n  a: 1, // one\n}", "ID.ID = {\n  ID: NUM, \n}"),
+        ("void f()\r\n{\r\n  g(a // b\n  );\r\n}", "void ID()\r\n{\r\n  ID(ID \n  );\r\n}"),
+        ("#define A 1 // one\n#define B 2", "#define ID NUM \n#define ID NUM"),
     ],
 )
 def test_delexicalising(code, expected):

@@ -47,7 +47,9 @@ def operations(scratch: Path) -> dict[str, Callable[[str], object]]:
         "cleaning": lambda text: (clean(text), clean(text, keep_opening=False), is_generated("a.c", text)),
         "scanning": lambda text: detector.read_files([text]),
         "reading CSV": lambda text: [read_table("a.csv", start + text) for start in ("", "id,code\n")],
-        "reading JSON": lambda text: [read_table("a.json", form) for form in (f"[{text}", json.dumps([{"code": text}]))],
+        "reading JSON": lambda text: [
+            read_table("a.json", form) for form in (f"[{text}", json.dumps([{"code": text}]))
+        ],
     }
 
 

@@ -76,8 +76,13 @@ BRACES = _dialect(
 # Each sign's pattern starts with a literal, which the engine can search for quickly.
 _STATEMENT_END = re.compile(r";[ \t]*+(?:\n|//)")
 _BLOCK_OPENING = re.compile(r"\{[ \t]*+(?:\n|//)")
-_LITERAL_OPENING = re.compile(r"(?:[=(\[,:|*]|\b(?:return|in|yield))\s*+\{[ \t]*+\n")  # a dictionary in Python
-_BRACES_LINE = re.compile(r"\n[ \t]*+(?://|/\*|\#include|<\?php|(?:func|package|const|let|var|fn) [^=]|\w++ := )")
+_LITERAL_OPENING = re.compile(
+    r"(?:=(?<!\[\] =)|[(\[,:|*]|\b(?:return|in|yield))\s*+\{[ \t]*+\n"
+)  # a dictionary in Python
+_BRACES_LINE = re.compile(
+    r"\n[ \t]*+(?://|/\*|\#(?:include|define [A-Z_]|ifn?def|endif|pragma)|<\?php"
+    r"|(?:func|package|const|let|var|fn) [^=]|\w++ := )"
+)
 _SCRIPT_LINE = re.compile(
     r"\n[ \t]*+(?:(?:def|elif|from) |\# |print\(|(?:for|if|while|class|with|try|else|except)\b.*+(?<=:))"
 )

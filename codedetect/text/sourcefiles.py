@@ -51,7 +51,7 @@ _NAMED_GENERATOR = re.compile(
 _CALLS_ITSELF_GENERATED = re.compile(
     r"(?:^[^\w\n]*+(?:(?:warning|note|do not edit)[^\w\n]++)?"
     r"|\bthis (?:file|code|class|module|header) (?:is|was|has been) "
-    r"|\bthis is an? |do not edit[^.\n]{0,30}+ is )(?:auto-?|automatically |machine[ -])?generated"
+    r"|\bthis is an? |do not edit[^.\n]{0,30} is )(?:auto-?|automatically |machine[ -])?generated"
     r"(?: (?:by|from|with|using|on|file|code|source|automatically|do)\b|[ ]?[^\w ]|$)",
     re.MULTILINE,
 )

@@ -6,16 +6,21 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...errors import InputError
 from .base import Cells, HeaderScore
 
 
 class Parquet:
     def __init__(self, path: Path, score: HeaderScore) -> None:
         self.path, schema = path, pq.read_schema(path)
+        try:
+            indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+        except ValueError:
+            raise InputError(f"{path} cannot be read as Parquet: its metadata is damaged") from None
         # pandas stores an index of evenly spaced numbers in the metadata, and not as a column.
         self.ranges = {
             str(index["name"]): index
-            for index in (schema.pandas_metadata or {}).get("index_columns", [])
+            for index in indexes
             if isinstance(index, dict) and index.get("name") not in (None, *schema.names)
         }
         self.header: list[str] = [*schema.names, *self.ranges]
