@@ -1,19 +1,38 @@
 """Classification metrics over scikit-learn, with bootstrap intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
+from sklearn.metrics import confusion_matrix, roc_auc_score
 
 RESAMPLES = 2000
 
 
+def _correct(confusion: np.ndarray) -> np.ndarray:
+    return np.diagonal(confusion, axis1=-2, axis2=-1)
+
+
+# Each takes `[..., gold, predicted]` counts, so that thousands of resamples are scored in one call.
+Statistic = Callable[[np.ndarray], np.ndarray]
+PER_CLASS: dict[str, Statistic] = {
+    "precision": lambda counts: _correct(counts) / np.maximum(counts.sum(-2), 1),
+    "recall": lambda counts: _correct(counts) / np.maximum(counts.sum(-1), 1),
+    "f1": lambda counts: 2 * _correct(counts) / np.maximum(counts.sum(-1) + counts.sum(-2), 1),
+}
+
+
 def macro_f1_of(confusion: np.ndarray) -> np.ndarray:
-    """Macro F1 of [..., gold, predicted] counts. As in scikit-learn, a class on neither side is left out."""
-    sizes = confusion.sum(-1) + confusion.sum(-2)
-    scores = 2 * np.diagonal(confusion, axis1=-2, axis2=-1) / np.maximum(sizes, 1)
-    return scores.sum(-1) / np.maximum((sizes > 0).sum(-1), 1)
+    """The mean F1 over the classes. As in scikit-learn, a class on neither side is left out."""
+    is_present = confusion.sum(-1) + confusion.sum(-2) > 0
+    return PER_CLASS["f1"](confusion).sum(-1) / np.maximum(is_present.sum(-1), 1)
+
+
+STATISTICS: dict[str, Statistic] = {
+    "accuracy": lambda counts: _correct(counts).sum(-1) / counts.sum((-1, -2)),
+    "macro_f1": macro_f1_of,
+    "weighted_f1": lambda counts: (PER_CLASS["f1"](counts) * counts.sum(-1)).sum(-1) / counts.sum((-1, -2)),
+}
 
 
 def resample(counts: np.ndarray, seed: int = 0) -> np.ndarray:
@@ -26,25 +45,29 @@ def interval(draws: np.ndarray) -> list[float]:
     return np.percentile(draws, [2.5, 97.5]).tolist()
 
 
+def _resampled_macro_f1(cells: np.ndarray, counts: np.ndarray, classes: int) -> np.ndarray:
+    """In blocks, because with hundreds of classes the resampled matrices would not fit in memory together."""
+    scores = []
+    for draws in np.array_split(resample(counts), 1 + RESAMPLES * classes**2 // 10**7):
+        matrices = np.zeros((len(draws), classes**2), np.int64)
+        matrices[:, cells] = draws
+        scores.append(macro_f1_of(matrices.reshape(-1, classes, classes)))
+    return np.concatenate(scores)
+
+
 def _summary(gold: np.ndarray, predicted: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
     classes = np.arange(len(labels))
     # One weighted row per cell gives scikit-learn the same sums as the rows themselves, much sooner.
     cells, counts = np.unique(gold * len(labels) + predicted, return_counts=True)
     gold, predicted = np.divmod(cells, len(labels))
     confusion = confusion_matrix(gold, predicted, labels=classes, sample_weight=counts)
-    precision, recall, f1, support = precision_recall_fscore_support(
-        gold, predicted, labels=classes, sample_weight=counts, zero_division=0
-    )
+    per_class = {name: statistic(confusion).tolist() for name, statistic in PER_CLASS.items()}
+    per_class["rows"] = confusion.sum(1).tolist()
     return {
         "rows": int(counts.sum()),
-        "accuracy": float(confusion.trace() / counts.sum()),
-        "macro_f1": float(f1[np.union1d(gold, predicted)].mean()),
-        "macro_f1_interval": interval(macro_f1_of(resample(confusion))),
-        "weighted_f1": float(np.average(f1, weights=support)),
-        "per_class": {
-            name: {"precision": float(p), "recall": float(r), "f1": float(f), "rows": int(n)}
-            for name, p, r, f, n in zip(labels, precision, recall, f1, support, strict=True)
-        },
+        **{name: float(statistic(confusion)) for name, statistic in STATISTICS.items()},
+        "macro_f1_interval": interval(_resampled_macro_f1(cells, counts, len(labels))),
+        "per_class": {label: {name: per_class[name][at] for name in per_class} for at, label in enumerate(labels)},
         "confusion": confusion.tolist(),
     }
 

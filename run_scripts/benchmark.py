@@ -5,7 +5,7 @@ python run_scripts/benchmark.py --data FOLDER --model_name_or_path FacebookAI/ro
 
 import sys
 
-from codedetect.benchmark.command import main
+from benchmarking.command import main
 from codedetect.cli import run_command
 
 if __name__ == "__main__":

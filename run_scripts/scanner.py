@@ -6,7 +6,7 @@ python run_scripts/scanner.py --output_dir runs/scanner
 import sys
 
 from codedetect.cli import run_command
-from codedetect.rebuild.command import main
+from codedetect.scan.rebuild.command import main
 
 if __name__ == "__main__":
     run_command(lambda: main(sys.argv[1:]))

@@ -83,7 +83,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory, backbone, data):
-    """A multi-view checkpoint that has learnt the made-up data, at the default precision."""
+    """A multi-view checkpoint that has learnt the made-up data."""
     output = tmp_path_factory.mktemp("trained")
-    train(backbone, data, output, "--learning_rate 5e-3 --num_train_epochs 6 --precision auto")
+    train(backbone, data, output, "--learning_rate 5e-3 --num_train_epochs 6")
     return output

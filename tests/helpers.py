@@ -62,7 +62,7 @@ def flags(backbone, data, output, extra=""):
 
 
 def parse(*args):
-    from codedetect.training.arguments import parse_run
+    from codedetect.training.parsing import parse_run
 
     return parse_run(flags(*args))
 
@@ -74,14 +74,17 @@ def train(*args):
 
 
 def make_trainer(*args):
-    from transformers import set_seed
-
-    from codedetect.training import assembly, backbone
+    from codedetect.training import assembly
 
     parsed = parse(*args)
     splits = assembly.load_splits(parsed)
-    set_seed(0)
-    return assembly.make_trainer(parsed, splits, *backbone.build(parsed))
+    return assembly.make_trainer(parsed, splits, *assembly.build_model(parsed, splits))
+
+
+def build(run):
+    from codedetect.training import building
+
+    return building.build(run.training, run.task.labels)
 
 
 def build_wheel(folder):

@@ -19,6 +19,7 @@ from codedetect.recipes import RECIPES  # noqa: E402
 CASES = {name: f"--recipe {name}" for name in RECIPES} | {
     "every-loss": "--recipe weighted --focal_gamma 2 --logit_adjustment 1 --contrastive_weight 0.1 --balanced_sampling",
     "accumulated": "--recipe multiview --gradient_accumulation_steps 2 --max_step_tokens 200",
+    "stock": "--recipe baseline --head stock --delexicalise --token_dropout 0.1 --class_weights balanced",
     "encoder-windows": "--recipe windows --encoder_layers 1 --trainable_layers 1",
 }
 STEPS = "--batch_size 8 --max_steps 5 --save_steps 3 --logging_steps 3 --max_eval_samples 8 --learning_rate 1e-3"
@@ -54,5 +55,5 @@ if __name__ == "__main__":
         train(backbone, data, resumed, f"{flags} {STEPS} --resume_from_checkpoint {whole}/checkpoint-3")
         rows = data / "Task_A" / "test.parquet"
         main(["predict", str(rows), "--model", str(whole), "-o", str(whole / "p.csv"), "--probabilities"])
-        report[name]["detector"] = Detector.from_pretrained(whole).model.device.type
+        report[name]["detector"] = Detector.from_pretrained(whole).backend.classifier.model.device.type
     (output / "report.json").write_text(json.dumps(report))

@@ -6,8 +6,8 @@ import pytest
 import torch
 from helpers import ROOT, python
 
-from codedetect.benchmark import ratios
-from codedetect.benchmark.measuring import PeakMemory
+from benchmarking import ratios
+from codedetect.device_check.measuring import PeakMemory
 
 
 def entries(backbone, data, *arguments):

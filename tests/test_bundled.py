@@ -11,10 +11,10 @@ from repos import COPILOT, Repo, scan, terse, tidy, write
 from scipy.special import expit
 
 from codedetect import Detector
-from codedetect.rebuild import command, fitting, tables, thresholds, validation
-from codedetect.rebuild.listing import LISTING
-from codedetect.scan.linear_detector import BUNDLED_FOLDER
-from codedetect.scan.tokens import Tokens, is_keyword
+from codedetect.detectors.linear.backend import BUNDLED_FOLDER
+from codedetect.detectors.linear.tokens import Tokens, is_keyword
+from codedetect.scan.rebuild import command, fitting, tables, thresholds, validation
+from codedetect.scan.rebuild.listing import LISTING
 from codedetect.text.lexer import KEYWORDS
 
 
@@ -105,5 +105,5 @@ def test_a_rebuilt_model_scans_with_the_scores_that_training_saw(tmp_path, capsy
     agent, person = scan(capsys, tmp_path / "new", "--model", tmp_path / "out" / "model")["files"].values()
     assert agent["verdict"] == "flagged" and agent["score"] > person["score"]
     rows = fitting.with_features(pd.DataFrame({"code": [tidy("new"), terse("new")], "path": "a.py"}))
-    expected = expit(fitting.log_odds(Detector.from_pretrained(tmp_path / "out" / "model").linear, rows))
+    expected = expit(fitting.log_odds(Detector.from_pretrained(tmp_path / "out" / "model").backend.linear, rows))
     assert [agent["score"], person["score"]] == pytest.approx(expected, abs=1e-6)

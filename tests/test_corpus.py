@@ -7,9 +7,9 @@ from helpers import parse, train
 from repos import CLAUDE_TRAILER, COPILOT, Repo, terse, tidy
 
 from codedetect.cli import main
-from codedetect.corpus.agents import agent_of
-from codedetect.corpus.repositories import locate
 from codedetect.errors import InputError
+from codedetect.scan.corpus.agents import agent_of
+from codedetect.scan.corpus.repositories import locate
 from codedetect.training.assembly import load_splits
 
 

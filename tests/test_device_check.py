@@ -3,17 +3,16 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from helpers import read_csv
+from helpers import build, read_csv
 from transformers import Trainer
 
 from codedetect.data.submission import SubmissionWriter
 from codedetect.device_check import command
 from codedetect.device_check.stand_ins import Size, write_backbone, write_rows
 from codedetect.errors import InputError
-from codedetect.models import encoders
 from codedetect.recipes import PAPER_RECIPES
-from codedetect.training.arguments import parse_run
-from codedetect.training.backbone import build
+from codedetect.runtime import encoders
+from codedetect.training.parsing import parse_run
 
 TINY = Size(layers=2, width=32, vocabulary=400, tokens=32, warm_up=1, timed=1)
 

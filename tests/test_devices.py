@@ -11,18 +11,18 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from helpers import make_rows, make_trainer, parse, train, write_parquet
+from helpers import build, make_rows, make_trainer, parse, train, write_parquet
 from repos import tidy, write
 from transformers import PreTrainedModel, pipeline
 
 from codedetect import Detector
 from codedetect.cli import main
-from codedetect.devices import choose_device_type
 from codedetect.errors import InputError
-from codedetect.models import attention, encoders, grouping
+from codedetect.runtime import attention, encoders, grouping
+from codedetect.runtime.devices import choose_device_type
 from codedetect.training import checkpoints
-from codedetect.training.arguments import parse_run
-from codedetect.training.backbone import build
+from codedetect.training.parsing import parse_run
+from codedetect.training.results import describe_training
 
 SNIPPETS = [row["code"] for row in make_rows(6)]
 
@@ -122,7 +122,7 @@ def test_the_whole_run_uses_the_precision_asked_for(backbone, data, tmp_path, mo
     monkeypatch.setenv("CODEDETECT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16}, raising=False)
     monkeypatch.setattr(encoders, "has_cpu_bf16", lambda: False)  # its prepared weights need the real instructions
-    monkeypatch.setattr("codedetect.models.modeling.encode", recording)
+    monkeypatch.setattr("codedetect.runtime.classifiers.encode", recording)
     expected = precision if precision != "auto" else "bf16" if has_bf16 else "float32"
     for recipe in ("frozen", "partial"):
         results = train(backbone, data, tmp_path / recipe, f"--recipe {recipe} --precision {precision} --max_steps 1")
@@ -206,4 +206,4 @@ def test_a_skipped_fp16_step_leaves_valid_json(backbone, data, tmp_path):
     trainer = make_trainer(backbone, data, tmp_path, "--max_steps 1")
     trainer.train()
     trainer.state.log_history[0]["grad_norm"] = float("inf")
-    assert "loss" in json.loads(json.dumps(trainer.summary(), allow_nan=False))["history"][0]
+    assert "loss" in json.loads(json.dumps(describe_training(trainer), allow_nan=False))["history"][0]

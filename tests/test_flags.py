@@ -4,15 +4,16 @@ import json
 from dataclasses import fields
 
 import pytest
+import torch
 from helpers import make_trainer, parse, train
 from transformers import TrainingArguments
 
-from codedetect import inference
 from codedetect.cli import main
 from codedetect.errors import InputError
-from codedetect.flags import UNSUPPORTED
+from codedetect.recipes.applicability import UNSUPPORTED
 from codedetect.reports import command as tables
-from codedetect.training.arguments import parse_run
+from codedetect.runtime.classifiers import OwnClassifier
+from codedetect.training.parsing import parse_run
 
 # Stock flags that the stock Trainer, or our own code, acts upon. Some are refused in some runs, as below.
 HONOURED = """
@@ -29,9 +30,9 @@ HONOURED = """
     accelerator_config dataloader_drop_last dataloader_num_workers dataloader_pin_memory dataloader_persistent_workers
     dataloader_prefetch_factor dataloader_multiprocessing_context dataloader_in_order train_sampling_strategy
     ddp_find_unused_parameters ddp_bucket_cap_mb ddp_static_graph ddp_backend ddp_timeout debug skip_memory_metrics
-    do_eval do_predict resume_from_checkpoint local_rank
+    do_eval do_predict remove_unused_columns resume_from_checkpoint local_rank
 """
-REFUSED = "hub_token remove_unused_columns ddp_broadcast_buffers fsdp fsdp_config deepspeed do_train"
+REFUSED = "hub_token ddp_broadcast_buffers fsdp fsdp_config deepspeed do_train"
 
 
 def test_every_stock_flag_has_been_considered():
@@ -83,11 +84,14 @@ def test_a_flag_that_is_accepted_runs(backbone, data, tmp_path, extra):
 
 @pytest.mark.parametrize("recipe", ["frozen", "baseline"])
 def test_no_pass_is_larger_than_the_evaluation_batch(backbone, data, tmp_path, monkeypatch, recipe):
-    sizes, stock = [], inference.model_inputs
+    sizes, stock = [], OwnClassifier.micro_batches
     monkeypatch.setenv("CODEDETECT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(
-        inference, "model_inputs", lambda rows, on: sizes.append(len(next(iter(rows.values())))) or stock(rows, on)
-    )
+
+    def micro_batches(self, rows, tokens):
+        sizes.extend([len(next(iter(rows.values())))] * (not torch.is_grad_enabled()))
+        return stock(self, rows, tokens)
+
+    monkeypatch.setattr(OwnClassifier, "micro_batches", micro_batches)
     train(backbone, data, tmp_path, f"--recipe {recipe} --max_steps 1 --per_device_eval_batch_size 3")
     assert max(sizes) == 3
 

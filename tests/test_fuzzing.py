@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from helpers import make_rows
 
-from codedetect.benchmark.growth import awkward_text, measure_growth, operations
+from benchmarking.growth import awkward_text, measure_growth, operations
 from codedetect.data.tables import Table
 from codedetect.errors import InputError
 from codedetect.text.cleaning import clean, split_lines

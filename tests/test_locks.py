@@ -11,17 +11,17 @@ from helpers import flags
 from repos import Repo, terse, write
 
 from codedetect.cli import main
-from codedetect.corpus.repositories import locate
 from codedetect.data.cache import cached_dataset
 from codedetect.errors import InputError
-from codedetect.locks import claim_file, claim_folder, take_turn
-from codedetect.rebuild import command as rebuild
 from codedetect.reports import command as tables
+from codedetect.scan.corpus.repositories import locate
+from codedetect.scan.rebuild import command as rebuild
+from codedetect.utils.locks import claim_file, claim_folder, take_turn
 
 HOLD = """
 import sys, time
 from pathlib import Path
-from codedetect.locks import claim_folder
+from codedetect.utils.locks import claim_folder
 with claim_folder(Path(sys.argv[1])):
     print(flush=True)
     time.sleep(100)
@@ -31,7 +31,7 @@ with claim_folder(Path(sys.argv[1])):
 def test_a_second_job_for_a_folder_is_refused_until_the_first_is_killed(backbone, data, tmp_path):
     train = ["train", *flags(backbone, data, tmp_path, "--max_steps 1")]
     with subprocess.Popen([sys.executable, "-c", HOLD, tmp_path], stdout=subprocess.PIPE) as first:
-        first.stdout.readline()
+        assert first.stdout.readline()
         try:
             for command in (train, [*train, "--overwrite_output_dir"], ["demo", "--output_dir", str(tmp_path)]):
                 with pytest.raises(SystemExit, match="another job is writing to"):

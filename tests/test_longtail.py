@@ -6,12 +6,11 @@ import torch
 from helpers import make_rows, make_trainer, read_csv, train, write_parquet
 from safetensors.torch import load_file
 
-from codedetect import Detector
+from codedetect import DetectionTrainer, Detector
 from codedetect.cli import main
 from codedetect.errors import InputError
-from codedetect.training.checkpoints import CheckpointTrainer
 from codedetect.training.losses import class_weights, cross_entropy, supervised_contrastive
-from codedetect.training.sampling import BalancedSampler
+from codedetect.training.sampling import BalancedDraws
 from codedetect.training.statistics import balancing_weights
 
 
@@ -36,7 +35,7 @@ def test_contrastive_loss_by_hand():
 
 def test_logit_adjustment_by_hand(backbone, data, tmp_path):
     trainer = make_trainer(backbone, data, tmp_path, "--recipe baseline --logit_adjustment 1")
-    losses, _ = trainer.classification_loss(torch.zeros(2, 2), torch.tensor([0, 1]))
+    losses = trainer.classification_loss(torch.zeros(2, 2), torch.tensor([0, 1]))
     assert losses.tolist() == pytest.approx([-math.log(2 / 3), -math.log(1 / 3)])
 
 
@@ -55,7 +54,7 @@ def test_without_evidence_a_model_predicts_its_stored_prior(backbone, tmp_path, 
     settings = "--recipe robust --balance none --per_device_train_batch_size 300 --num_train_epochs 150"
     train(backbone, None, tmp_path / "run", f"--train_file {rows} {settings} {extra}")
     detector = Detector.from_pretrained(tmp_path / "run")
-    assert detector.model.config.class_prior[0] == pytest.approx(human)
+    assert detector.backend.classifier.model.config.class_prior[0] == pytest.approx(human)
     assert detector.predict_proba(["x"])[0, 0] == pytest.approx(human, abs=0.015)
     assert detector.predict_proba(["x"], {"human": 0.1})[0, 0] == pytest.approx(0.1, abs=0.01)
 
@@ -81,7 +80,7 @@ def test_a_class_mix_through_the_command(trained, tmp_path):
 
 def test_balanced_sampling():
     labels = np.repeat([0, 1, 3], [5800, 180, 20])
-    sampler = BalancedSampler(labels, 1)
+    sampler = BalancedDraws(range(6000), labels, 1)
     first = list(sampler)
     assert np.bincount(labels[first]) / 6000 == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.02)
     assert first == list(sampler)
@@ -99,11 +98,9 @@ def test_all_the_settings_together_resume_exactly(backbone, data, tmp_path, monk
     extra += " --contrastive_weight 0.1 --lora_rank 2 --style all --ngrams 2 --save_steps 2 --learning_rate 1e-2"
     whole = train(backbone, data, tmp_path / "whole", extra)
     assert whole["train"]["loss_contrastive"] > 0
-    save = CheckpointTrainer._save_checkpoint
+    save = DetectionTrainer._save_checkpoint
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            CheckpointTrainer, "_save_checkpoint", lambda t, *a: 1 / (6 - t.state.global_step) and save(t, *a)
-        )
+        patch.setattr(DetectionTrainer, "_save_checkpoint", lambda t, *a: 1 / (6 - t.state.global_step) and save(t, *a))
         train(backbone, data, tmp_path / "cut", extra)
     train(backbone, data, tmp_path / "cut", extra)
     torch.testing.assert_close(

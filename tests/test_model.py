@@ -1,20 +1,19 @@
 import numpy as np
 import pytest
 import torch
-from helpers import make_rows, parse
+from helpers import build, make_rows, parse
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoModel, AutoTokenizer, RobertaConfig
 
 from codedetect.errors import InputError
 from codedetect.models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer, Encoding
-from codedetect.models.attention import SequenceAttention
-from codedetect.models.dropout import add_dropped
-from codedetect.models.encoders import encode_packed
-from codedetect.models.grouping import consecutive_groups, length_groups
-from codedetect.models.precision import resolve_precision
 from codedetect.recipes import RECIPES
-from codedetect.training.backbone import build
+from codedetect.runtime.attention import SequenceAttention
+from codedetect.runtime.dropout import add_dropped
+from codedetect.runtime.encoders import encode_packed
+from codedetect.runtime.grouping import consecutive_groups, length_groups
+from codedetect.runtime.precision import resolve_precision
 
 SNIPPETS = ["", *(row["code"] for row in make_rows(40))]
 

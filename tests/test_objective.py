@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from codedetect import Detector
 from codedetect.training.augment import augment
 from codedetect.training.losses import class_weights, cross_entropy, symmetric_kl
-from codedetect.training.schedule import one_cycle
+from codedetect.training.trainers.differential_rate import one_cycle
 
 
 def test_losses_by_hand():
@@ -46,10 +46,10 @@ def test_one_cycle_warms_up_linearly_and_then_follows_pytorchs():
 
 def test_augmenting(backbone, data, tmp_path):
     trainer = make_trainer(backbone, data, tmp_path)
-    rows, tokenizer = trainer.train_dataset.__getitems__(range(96)), trainer.processing_class
+    rows, tokenizer = trainer.prepare_train_dataset().__getitems__(range(96)), trainer.processing_class
     masked, mixed = [], []
     for step in range(10):
-        changed = augment(rows, tokenizer, trainer.args, step)
+        changed = augment(rows, trainer.classifier, trainer.args, step)
         for row in range(96):
             before, after = (np.split(r["input_ids"][row], np.cumsum(r["lengths"][row])[:-1]) for r in (rows, changed))
             assert (after[0][[0, -1]] == [0, 2]).all() and np.array_equal(before[1], after[1])
@@ -65,7 +65,7 @@ def test_augmenting(backbone, data, tmp_path):
 def plain_step(trainer):
     """The papers' step on 16 rows: every view padded through the stock encoder, and PyTorch's own losses."""
     args, model = trainer.args, trainer.model
-    rows = augment(trainer.train_dataset.__getitems__(range(16)), trainer.processing_class, args, 0)
+    rows = augment(trainer.prepare_train_dataset().__getitems__(range(16)), trainer.classifier, args, 0)
     views = [
         torch.tensor(ids).long().split(n.tolist()) for ids, n in zip(rows["input_ids"], rows["lengths"], strict=True)
     ]

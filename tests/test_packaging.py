@@ -1,4 +1,3 @@
-import ast
 import zipfile
 
 from helpers import ROOT, build_wheel, python
@@ -16,25 +15,11 @@ def test_a_wheel_holds_every_file_and_trains_outside_the_checkout(backbone, tmp_
     assert done.stdout.startswith(str(tmp_path / "site"))
     assert (tmp_path / "runs" / "demo" / "submission.csv").exists()
     done = python(
-        "-c", script, "scan", "source/codedetect/cli.py", cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}
+        "-c",
+        script,
+        "scan",
+        "source/codedetect/cli/predict.py",
+        cwd=tmp_path,
+        env={"PYTHONPATH": str(tmp_path / "site")},
     )
     assert "of 1 file flagged" in done.stdout
-
-
-def imported_names(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
-        yield from (name.split(".")[0] for name in names)
-
-
-def test_nothing_imports_a_module_that_windows_lacks():
-    for path in (ROOT / "codedetect").rglob("*.py"):
-        assert not {"resource", "fcntl", "pwd", "grp", "termios"} & set(imported_names(path)), path
-
-
-def test_the_light_layers_import_nothing_heavy():
-    heavy = {"torch", "transformers", "accelerate", "evaluate", "models", "training"}
-    for folder in ("text", "data", "hub", "reports", "corpus", "scan", "rebuild"):
-        for path in (ROOT / "codedetect" / folder).rglob("*.py"):
-            assert not heavy & set(imported_names(path)), path

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from codedetect.parallel import ordered_map
+from codedetect.utils.parallel import ordered_map
 
 SCRIPT = """
 import time

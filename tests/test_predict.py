@@ -6,8 +6,9 @@ import pytest
 from helpers import make_rows, python, read_csv, train, write_parquet
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
-from codedetect import Detector, checkpoint_detector
+from codedetect import Detector
 from codedetect.cli import main
+from codedetect.detectors import checkpoint as checkpoint_detector
 from codedetect.errors import InputError
 
 SNIPPETS = ["", "null", "<s><pad>", "def f():\n\tx+=1\n" * 300, *(row["code"] for row in make_rows(9, 5))]
@@ -99,7 +100,12 @@ def test_what_is_not_a_readable_checkpoint(trained, backbone, tmp_path):
     (future / "config.json").write_text(
         json.dumps(json.loads((trained / "config.json").read_text()) | {"format_version": 99})
     )
-    causes = {copy: "cannot load", future: "upgrade", backbone: "not a codedetect", tmp_path / "none": "no such folder"}
+    causes = {
+        copy: "cannot load",
+        future: "upgrade",
+        backbone: "not a trained classifier",
+        tmp_path / "none": "no such folder",
+    }
     for folder, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             Detector.from_pretrained(folder)
@@ -156,3 +162,11 @@ def test_the_input_is_never_overwritten(trained, tmp_path):
     (path := tmp_path / "in.csv").write_text("code\nx\n")
     with pytest.raises(SystemExit, match="is the input file"):
         main(["predict", str(path), "--model", str(trained), "-o", str(path)])
+
+
+@pytest.mark.parametrize("text", ["code,label\nx = 1,0\n", "name,mark\nA,3\n", "id,label,code\n1,0,x\n"])
+def test_the_output_replaces_only_an_earlier_submission(trained, data, tmp_path, text):
+    (other := tmp_path / "other.csv").write_text(text)
+    with pytest.raises(SystemExit, match="not an earlier submission"):
+        main(["predict", str(data / "Task_A" / "test.parquet"), "--model", str(trained), "-o", str(other)])
+    assert other.read_text() == text

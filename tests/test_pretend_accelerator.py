@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from codedetect import Detector
 from codedetect.recipes import RECIPES
 
-CASES = [*RECIPES, "every-loss", "accumulated", "encoder-windows"]
+CASES = [*RECIPES, "every-loss", "accumulated", "encoder-windows", "stock"]
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +32,8 @@ def test_it_notices_waits_and_misplaced_tensors(report):
 def test_only_a_step_that_logs_or_saves_waits(report, case):
     assert report[case]["device"].endswith("(pretend)")
     waits = report[case]["waits"]
+    if case == "stock":  # a stock model's own forward asks whether its batch has any padding
+        waits = {step: [wait for wait in found if "masking_utils.py" not in wait] for step, found in waits.items()}
     assert waits["3"] and [waits[step] for step in "124"] == [[], [], []]
 
 

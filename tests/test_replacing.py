@@ -14,7 +14,7 @@ from codedetect import Detector
 from codedetect.cli import main
 from codedetect.errors import InputError
 from codedetect.training import run
-from codedetect.training.trainer import DetectionTrainer
+from codedetect.training.trainers.detection import DetectionTrainer
 
 OLD = "--recipe baseline --max_steps 4 --save_steps 2"
 NEW = "--recipe baseline --max_steps 6 --save_minutes 0 --overwrite_output_dir"
@@ -78,7 +78,7 @@ def test_overwriting_an_empty_folder_continues_too(backbone, data, tmp_path, kil
     assert f"Resuming from {tmp_path / 'checkpoint-3'}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("moves", [0, 1, 6, 20])
+@pytest.mark.parametrize("moves", [0, 1, 6, 15])
 def test_a_kill_while_the_runs_change_places_loses_neither(old, backbone, data, monkeypatch, moves):
     def replace(source, target):
         if "replacement-ready" in f"{source}{target}" and next(left, None) is None:
@@ -184,7 +184,7 @@ def test_push_refuses_weights_that_cannot_predict(old):
 @pytest.mark.parametrize("how", ["cut", "overwritten", "missing"])
 def test_a_damaged_cache_is_made_again(backbone, data, tmp_path, monkeypatch, how):
     def features():
-        rows = make_trainer(backbone, data, tmp_path, "--recipe frozen").train_dataset.__getitems__(range(96))
+        rows = make_trainer(backbone, data, tmp_path, "--recipe frozen").prepare_train_dataset().__getitems__(range(96))
         return rows["features"].tolist(), rows["labels"].tolist()
 
     monkeypatch.setenv("CODEDETECT_CACHE", str(tmp_path / "cache"))

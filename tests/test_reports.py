@@ -11,12 +11,13 @@ from sklearn.metrics import f1_score, precision_score
 
 from codedetect.cli import main as codedetect
 from codedetect.errors import InputError
+from codedetect.metrics import STATISTICS
 from codedetect.reports import command, sweep
 from codedetect.reports.errata import errata
-from codedetect.reports.estimates import STATISTICS, Estimate, Term, combine, of_class
+from codedetect.reports.estimates import Estimate, Term, combine, of_class
 from codedetect.reports.experiments import EXPERIMENTS, FACTORS, flags_of
 from codedetect.reports.findings import omega_factors, verdict
-from codedetect.training.arguments import parse_run
+from codedetect.training.parsing import parse_run
 from codedetect.training.projection import project
 
 HOSTILE = r"<script>alert(1)</script> | $x_1$ \input{a} 100% [#] 日本"
@@ -24,9 +25,9 @@ HOSTILE = r"<script>alert(1)</script> | $x_1$ \input{a} 100% [#] 日本"
 
 def fake_run(gold, predicted, languages=None):
     rows = {"gold": gold, "predicted": predicted}
-    rows = {name: "".join(f"{label:x}" for label in labels) for name, labels in rows.items()}
+    rows = {name: " ".join(map(str, labels)) for name, labels in rows.items()}
     split = {"by_row": rows | {"language": languages or "s" * len(gold)}}
-    return {"labels": range(11), "data": {"test": {"fingerprint": "same"}}, "splits": {"test": split}}
+    return {"format": 2, "labels": range(11), "data": {"test": {"fingerprint": "same"}}, "splits": {"test": split}}
 
 
 def test_estimates_equal_scikit_learn():

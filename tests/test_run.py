@@ -13,8 +13,10 @@ from codedetect import Detector
 from codedetect.cli import main
 from codedetect.errors import InputError
 from codedetect.recipes import RECIPES
-from codedetect.training import assembly, preparing, run
-from codedetect.training.arguments import parse_run
+from codedetect.runtime.classifiers import OwnClassifier
+from codedetect.training import run
+from codedetect.training.parsing import parse_run
+from codedetect.training.trainers import feeding
 
 
 def weights(output):
@@ -23,7 +25,7 @@ def weights(output):
 
 def test_a_run_learns_and_reports(trained, data):
     results = json.loads((trained / "results.json").read_text())
-    assert (results["format"], results["recipe"], results["train"]["samples"]) == (1, "multiview", 96 * 6)
+    assert (results["format"], results["recipe"], results["train"]["samples"]) == (2, "multiview", 96 * 6)
     assert results["splits"]["validation"]["macro_f1"] > 0.9
     sample = pq.read_table(data / "Task_A" / "test_sample.parquet").to_pydict()
     predicted = [prediction.label_id for prediction in Detector.from_pretrained(trained).predict(sample["code"])]
@@ -56,11 +58,11 @@ def test_flags_combine_on_any_backbone(other_backbone, data, tmp_path):
 
 def test_recipes_are_the_papers_and_flags_override_them():
     a, b = parse_run([], "a"), parse_run([], "b")
-    assert (a.model.model_name_or_path, a.training.get_warmup_steps(31_250)) == ("microsoft/unixcoder-base", 470)
-    assert (b.model.model_name_or_path, b.training.get_warmup_steps(46_875)) == ("microsoft/codebert-base", 500)
+    assert (a.training.model_name_or_path, a.training.get_warmup_steps(31_250)) == ("microsoft/unixcoder-base", 470)
+    assert (b.training.model_name_or_path, b.training.get_warmup_steps(46_875)) == ("microsoft/codebert-base", 500)
     assert a.training.get_warmup_steps(1000) == math.ceil(15.04)
     changed = parse_run(["--prefix", "False", "--delexicalise", "False", "--warmup_steps", "7", "--bf16", "False"], "a")
-    assert (changed.model.prefix, changed.training.views) == (False, ("original", "mixed"))
+    assert (changed.training.prefix, changed.training.views) == (False, ("original", "mixed"))
     assert (changed.training.get_warmup_steps(1000), changed.training.mixed_precision) == (7, "no")
     assert not parse_run(["--recipe", "frozen", "--lr_scheduler_type", "constant"]).training.one_cycle
 
@@ -174,12 +176,12 @@ def test_early_stopping_reloads_the_best_checkpoint(backbone, data, tmp_path):
 
 def test_frozen_features_are_cached_by_all_that_affects_them(backbone, steady_backbone, data, tmp_path, monkeypatch):
     monkeypatch.setenv("CODEDETECT_CACHE", str(tmp_path / "cache"))
-    calls, embed = [], preparing.embeddings
-    monkeypatch.setattr(preparing, "embeddings", lambda *args: calls.append(1) or embed(*args))
+    calls, embed = [], OwnClassifier.features
+    monkeypatch.setattr(OwnClassifier, "features", lambda *args: calls.append(1) or embed(*args))
 
     def runs_encoder(extra, model=backbone):
         calls.clear()
-        make_trainer(model, data, tmp_path, f"--recipe frozen {extra}")
+        make_trainer(model, data, tmp_path, f"--recipe frozen {extra}").get_train_dataloader()
         return bool(calls)
 
     assert runs_encoder("")
@@ -192,7 +194,7 @@ def test_frozen_features_are_cached_by_all_that_affects_them(backbone, steady_ba
 def test_training_on_cached_features_equals_running_the_encoder(backbone, data, tmp_path, monkeypatch):
     extra = "--recipe multiview --trainable_layers 0 --token_dropout 0 --learning_rate 1e-2"
     train(backbone, data, tmp_path / "cached", extra)
-    monkeypatch.setattr(assembly, "cache_features", lambda tokens, *_: tokens)
+    monkeypatch.setattr(feeding, "cache_features", lambda tokens, *_: tokens)
     train(backbone, data, tmp_path / "direct", extra)
     torch.testing.assert_close(weights(tmp_path / "cached"), weights(tmp_path / "direct"), atol=1e-4, rtol=0)
 

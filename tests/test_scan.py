@@ -200,6 +200,16 @@ def test_ignore_rules_hold_inside_a_named_folder(here, capsys):
     assert scan(capsys, "src")["skipped"] == {"src/other.py": "ignored"}
 
 
+def test_output_replaces_only_an_earlier_report(here):
+    write(here, {"a.py": terse(1), "notes.txt": "Marks for the class\n"})
+    for command in ("scan", "calibrate"):
+        with pytest.raises(SystemExit, match="did not write it"):
+            main([command, str(here), "-o", str(here / "notes.txt")])
+    assert (here / "notes.txt").read_text() == "Marks for the class\n"
+    for form in ("table", "json", "html", "sarif", "table"):
+        main(["scan", str(here), "--format", form, "-o", str(here / "report.txt")])
+
+
 def test_output_goes_through_a_link_or_a_pipe_and_replaces_neither(here):
     write(here, {"a.py": tidy(1), "real.json": ""})
     (here / "link.json").symlink_to("real.json")

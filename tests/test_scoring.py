@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from codedetect.cli import main
+from codedetect.data.scoring import score_files
 from codedetect.errors import InputError
 from codedetect.metrics import classification_metrics, macro_f1_of
-from codedetect.scoring import score_files
 from codedetect.training.evaluation import DetectionMetric
 
 GOLD = "ID,label,language\n007,0,C\n8,1,C\n9,1,[red]Go\n10,0,[red]Go\n"

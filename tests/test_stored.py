@@ -11,8 +11,8 @@ from transformers import pipeline
 
 from codedetect import Detector
 from codedetect.hub.card import model_card
-from codedetect.models.surface import NgramScorer
 from codedetect.reports.report import batch_size, measured
+from codedetect.runtime.ngrams import count_parts
 from codedetect.training.assembly import load_splits
 
 FORMAT_1 = ROOT / "tests" / "stored" / "format_1"
@@ -32,6 +32,12 @@ def test_format_1_results_still_make_tables_and_cards():
     assert measured([results], "validation").value == pytest.approx(score)
     assert batch_size(results) == 16 and batch_size(results | {"hardware": {"processes": 2}}) == 32
     assert f"{score:.3f}" in model_card(FORMAT_1, "me/model")
+
+
+def test_format_2_results_still_make_tables():
+    results = json.loads((FORMAT_1.with_name("format_2") / "results.json").read_text(encoding="utf-8"))
+    assert results["format"] == 2
+    assert measured([results], "test").value == pytest.approx(results["splits"]["test"]["macro_f1"])
 
 
 def test_a_format_1_checkpoint_saved_again_runs_as_remote_code(tmp_path):
@@ -57,7 +63,7 @@ def test_ngrams_keep_their_buckets():
             value = (value + token + 1) * 1_000_003 % 2_147_483_647
         return value % 2**18
 
-    (_, whole, _), (_, ends, _) = NgramScorer(2, 2).counts(torch.tensor([7, 50_000]), [2])
+    (_, whole, _), (_, ends, _) = count_parts(torch.tensor([7, 50_000]), [2], 2)
     assert set(whole.tolist()) == {bucket(7), bucket(50_000), bucket(7, 50_000)}
     assert {bucket(7 + 1_000_033), bucket(50_000 + 6 * 1_000_033)} <= set(ends.tolist())
 

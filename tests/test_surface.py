@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
-from helpers import make_rows, parse, python, train, write_parquet
+from helpers import build, make_rows, parse, python, train, write_parquet
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -16,10 +16,9 @@ from transformers import AutoModel, pipeline
 from codedetect import Detector
 from codedetect.hub.card import model_card
 from codedetect.models import Encoding
-from codedetect.models.surface import count_ngrams
+from codedetect.runtime.ngrams import count_ngrams
 from codedetect.text.style import GROUPS, MEASURES, measure_style
-from codedetect.training.backbone import build
-from codedetect.training.lora import add_adapters
+from codedetect.training.lora import merge_adapters
 
 CODE = """def add(first_value,b):
     # Add the two values
@@ -78,7 +77,7 @@ def test_robust_is_a_logistic_regression_and_needs_no_backbone(tmp_path):
     )
     train("none", None, tmp_path / "run", extra)
     detector, snippets = Detector.from_pretrained(tmp_path / "run"), [row["code"] for row in rows]
-    style = np.array([measure_style(code, detector.tokenizer.encoding.style) for code in snippets])
+    style = np.array([measure_style(code, detector.backend.classifier.encoding.style) for code in snippets])
     style = ((style - style.mean(0)) / np.maximum(style.std(0), 1e-6)).clip(-4, 4) / 10
     # Two opposite weight vectors halve the penalty on their difference.
     reference = LogisticRegression(C=2 / (2.5e-3 * 120), tol=1e-8).fit(style, [row["label"] for row in rows])
@@ -92,7 +91,7 @@ def test_our_recipes_learn_and_load_like_any_other(backbone, data, tmp_path, rec
     assert ("test_stripped" in results["splits"]) == (recipe == "robust")
     detector = Detector.from_pretrained(tmp_path)
     rows = pq.read_table(data / f"Task_{results['task'].upper()}" / "validation.parquet").to_pydict()
-    predicted = "".join(f"{prediction.label_id:x}" for prediction in detector.predict(rows["code"]))
+    predicted = " ".join(str(prediction.label_id) for prediction in detector.predict(rows["code"]))
     assert predicted == results["splits"]["validation"]["by_row"]["predicted"]
     snippets = ["", LONG, CODE, "x = 1\n" * 80_000]
     piped = [row["score"] for row in pipeline("text-classification", str(tmp_path))(snippets, batch_size=3)]
@@ -126,11 +125,10 @@ def test_merging_adapters_changes_no_prediction(backbone, tmp_path):
     model, tokenizer = build(parse(backbone, None, tmp_path, "--lora_rank 2"))
     inputs = tokenizer([CODE, LONG], return_tensors="pt")
     untrained = model.eval()(**inputs).logits
-    merge = add_adapters(model, 2)
     for name, weight in model.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight)
     adapted = model(**inputs).logits
-    merge()
+    merge_adapters(model)
     assert not torch.allclose(adapted, untrained, atol=1e-3)
     torch.testing.assert_close(model(**inputs).logits, adapted, atol=1e-5, rtol=0)

@@ -170,3 +170,9 @@ def test_bad_files_get_one_line_with_the_cause(tmp_path, name, content, cause):
         read(tmp_path, name, content)
     assert cause in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_a_table_in_two_encodings_is_refused(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes("code\n# café\n".encode() + "# déjà\n".encode("cp1252"))
+    with pytest.raises(InputError, match="only some lines are UTF-8"):
+        list(Table(path).records("code"))

@@ -22,6 +22,7 @@ class DataArguments:
     code_column: str | None = option(None, "The snippets' column, if not `code`.")
     label_column: str | None = option(None, "The labels' column, if not `label`.")
     id_column: str | None = option(None, "The IDs' column, if not `id`.")
+    language_column: str | None = option(None, "The languages' column, if not `language`.")
     submission_header: str | None = option(
         None,
         "ID,label, id,label, or ID,prediction for the organisers' scorer. By default, the input's ID column and label.",
@@ -60,4 +61,5 @@ class DataArguments:
 
     @property
     def columns(self) -> dict[str, str | None]:
-        return {"code": self.code_column, "label": self.label_column, "id": self.id_column}
+        columns = {"code": self.code_column, "label": self.label_column, "id": self.id_column}
+        return columns | ({"language": self.language_column} if self.language_column else {})

@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 from datasets import Dataset
 
-from ..files import atomic, file_fingerprint
-from ..locks import take_turn
+from ..utils.files import atomic, file_fingerprint
+from ..utils.locks import take_turn
 
 
 def is_whole(path: Path) -> bool:

@@ -2,12 +2,30 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from ..errors import InputError, examples
-from ..tasks import FAMILIES, Task
+from ..tasks import CUSTOM, FAMILIES, Task, sort_labels
 
 UNLABELLED = -1
+MAX_CLASSES = 1000
+
+
+def custom_task(cells: Iterable[str], name: object) -> Task:
+    """The task whose labels are the distinct values of a label column."""
+    labels = sort_labels(cells)
+    if not 2 <= len(labels) <= MAX_CLASSES:
+        raise InputError(
+            f"{name} has {len(labels):,} different labels, and a task needs 2 to {MAX_CLASSES:,}: see --label_column"
+        )
+    return Task(CUSTOM, tuple(labels))
+
+
+def label_of(record: Mapping[str, str], task: Task) -> str:
+    """A row's label: its class's name if the file has one that means something in this task, or else the cell."""
+    name = record.get("label_name")
+    return name if name and (task.name == CUSTOM or task.parse_label(name) is not None) else record.get("label", "")
 
 
 @cache
@@ -15,7 +33,7 @@ def labels_of_generator(task: Task, generator: str) -> tuple[int, ...]:
     """The labels that a row by this generator may have."""
     name = generator.strip().lower()
     everything = tuple(range(len(task.labels)))
-    if not name:
+    if not name or task.name == CUSTOM:
         return everything
     if name == "human":
         return (0, 2) if task.name == "c" else (0,)  # a hybrid is partly human
@@ -63,10 +81,12 @@ class LabelReader:
                 raise InputError(
                     f"{found} a generator that settles no label ({examples(self.unknown)}): pass --labels_from label"
                 )
+            if self.task.name == CUSTOM:
+                raise InputError(f"{found} no label, or one that the training file lacks ({examples(self.unknown)})")
             remedy = "pass --labels_from generator" if self.has_generator else "name the column with --label_column"
             raise InputError(
                 f"{found} a missing or unknown label ({examples(self.unknown)}). {self.task.describe_labels()}. "
-                f"Run the file's own subtask, or {remedy}"
+                f"Run the file's own subtask, pass --task custom for labels of your own, or {remedy}"
             )
         if self.contradictions:
             raise InputError(

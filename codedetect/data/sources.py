@@ -1,20 +1,20 @@
 """Finding a run's data, in files or on the Hub."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from unittest.mock import patch
 
 import datasets
 import pyarrow.parquet as pq
 from datasets import Dataset
+from huggingface_hub import constants
 
 from ..errors import InputError, first_line
-from ..files import file_fingerprint, fingerprint, real_path
 from ..hub.reach import why_unreachable
-from ..tasks import OFFICIAL_DATA, Task
+from ..tasks import CUSTOM, OFFICIAL_DATA, Task
+from ..utils.files import file_fingerprint, fingerprint, real_path
 from .arguments import DataArguments
 from .corpus_format import is_corpus
 from .layouts import find_files
@@ -63,7 +63,7 @@ def find_sources(task: Task, args: DataArguments, download: bool = True) -> dict
         if not is_corpus(path):
             sources[split] = source
             continue
-        if task.name != "a":
+        if task.name not in ("a", CUSTOM):
             raise InputError(f"{path} has the labels human and machine: train on it as Subtask A, with any --recipe")
         is_shared = sum(real_path(other) == real_path(path) for other in files.values()) > 1
         if part := _corpus_source(source, path, split if is_shared else None):
@@ -88,16 +88,37 @@ def _corpus_source(whole: Source, path: Path, split: str | None) -> Source | Non
 
 def _required(split: str, args: DataArguments) -> list[str]:
     if split in ("train", "validation"):
-        return ["code", "generator" if args.labels_from == "generator" else "label"]
+        language = ["language"] if args.language_column else []
+        return ["code", "generator" if args.labels_from == "generator" else "label", *language]
     return ["code", "id"] if args.id_column else ["code"]
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """Neither library has another way to go offline once it is imported."""
+    before = datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE
+    datasets.config.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE = True
+    try:
+        yield
+    finally:
+        datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
+
+
+@dataclass
+class _HubRecords:
+    rows: Dataset
+    columns: dict[str, str]
+
+    def __iter__(self) -> Iterator[Record]:
+        for number, row in enumerate(self.rows):
+            cells = {role: "" if row[column] is None else str(row[column]) for role, column in self.columns.items()}
+            yield {"id": str(number)} | cells
 
 
 def _hub_sources(name: str, reason: str | None, task: Task, args: DataArguments) -> dict[str, Source]:
     try:
-        with ExitStack() as offline:
-            if reason:  # an earlier download may still be in the cache; without this, `datasets` retries for minutes
-                offline.enter_context(patch("datasets.config.HF_HUB_OFFLINE", True))
-                offline.enter_context(patch("huggingface_hub.constants.HF_HUB_OFFLINE", True))
+        # An earlier download may still be in the cache. Online, `datasets` would retry for minutes before it looked.
+        with _offline() if reason else nullcontext():
             by_subtask = name == OFFICIAL_DATA or (
                 not reason and task.name.upper() in datasets.get_dataset_config_names(name)
             )
@@ -108,11 +129,6 @@ def _hub_sources(name: str, reason: str | None, task: Task, args: DataArguments)
             "pass a local folder with --data, or a file with --train_file"
         ) from None
 
-    def records(rows: Dataset, columns: dict[str, str]) -> Iterator[Record]:
-        for number, row in enumerate(rows):
-            cells = {role: "" if row[column] is None else str(row[column]) for role, column in columns.items()}
-            yield {"id": str(number)} | cells
-
     sources = {}
     for split in loaded.keys() & {"train", "validation", "test"}:
         rows = loaded[split]
@@ -120,5 +136,5 @@ def _hub_sources(name: str, reason: str | None, task: Task, args: DataArguments)
             columns = find_columns(rows.column_names, args.columns, _required(split, args))
         except InputError as error:
             raise InputError(f"{name} {error}") from None
-        sources[split] = Source(name, rows._fingerprint, columns.get("id", "ID"), records(rows, columns))
+        sources[split] = Source(name, rows._fingerprint, columns.get("id", "ID"), _HubRecords(rows, columns))
     return sources

@@ -11,14 +11,14 @@ from datasets import Dataset
 from datasets.utils import tqdm
 
 from ..errors import InputError, examples
-from ..files import cache_dir, code_fingerprint, fingerprint
-from ..parallel import chunks
-from ..tasks import Task
+from ..tasks import CUSTOM, Task
+from ..utils.files import cache_dir, code_fingerprint, fingerprint
+from ..utils.parallel import chunks
 from .arguments import DataArguments
 from .cache import cached_dataset
 from .corpus_format import owner_number
 from .ids import check_ids
-from .labels import UNLABELLED, LabelReader
+from .labels import UNLABELLED, LabelReader, label_of
 from .sampling import fold_numbers, sample
 from .sources import Source
 
@@ -62,7 +62,7 @@ def load_split(split: str, source: Source, task: Task, args: DataArguments) -> S
             yield {
                 "id": record["id"],
                 "code": record["code"],
-                "label": labels.read(record.get("label", ""), record.get("generator", "")),
+                "label": labels.read(label_of(record, task), record.get("generator", "")),
                 "language": record.get("language", "").strip(),
             }
         labels.finish(source.name, may_be_unlabelled=split in ("test", "submission"))
@@ -72,7 +72,9 @@ def load_split(split: str, source: Source, task: Task, args: DataArguments) -> S
         return (pa.Table.from_pylist(chunk, _SCHEMA) for chunk in chunks(rows, 1000, lambda row: len(row["code"])))
 
     origin = "train" if split == "validation" and args.holds_out else split
-    key = fingerprint(source.fingerprint, origin, task.name, args.columns, args.labels_from)
+    key = fingerprint(
+        source.fingerprint, origin, task.labels if task.name == CUSTOM else task.name, args.columns, args.labels_from
+    )
     rows = cached_dataset(cache_dir("rows") / f"{fingerprint(key, code_fingerprint('data', 'text'))}.arrow", tables)
     whole = Split(source, rows, key)
     limit = {"train": args.max_train_samples, "validation": args.max_eval_samples}.get(split)

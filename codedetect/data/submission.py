@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..files import read_json, real_path, write_json
+from ..utils.files import read_json, real_path, write_json
+
+_HEADER = re.compile(rb'(?i)(?!code\b)("[^"]*"|[^,\t]*)[,\t](label|prediction)([,\t]"?p_.*)?')
 
 
 def submission_header(id_column: str, chosen: str | None) -> list[str]:
@@ -22,12 +25,27 @@ def submission_header(id_column: str, chosen: str | None) -> list[str]:
 def check_output(path: Path) -> None:
     if (path.exists() and not path.is_file()) or path.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"cannot write {path}: the output must be a .csv or .tsv file")
+    if path.exists():
+        with path.open("rb") as file:
+            first = file.readline(1 << 16).strip()
+        if first and not _HEADER.fullmatch(first):
+            raise FileExistsError(f"{path} exists, and is not an earlier submission: choose another with -o")
 
 
 class SubmissionWriter:
-    """Appends to a hidden file beside `path`. `job` names the input and the model: only the same job continues."""
+    """Appends to a hidden file beside `path`. `job` names the input and the model: only the same job continues.
 
-    def __init__(self, path: Path, job: str, header: Sequence[str], probability_labels: Sequence[str] = ()) -> None:
+    A prediction is written as its number, or as its name if `names` are given.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        job: str,
+        header: Sequence[str],
+        probability_labels: Sequence[str] = (),
+        names: Sequence[str] = (),
+    ) -> None:
         check_output(path)
         self.separator = "\t" if path.suffix.lower() == ".tsv" else ","
         path = real_path(path)  # a link keeps its target
@@ -35,6 +53,7 @@ class SubmissionWriter:
         self.path, self.with_probabilities = path, bool(probability_labels)
         self.partial = path.with_name(f".{path.name}.partial")
         self.journal = path.with_name(f".{path.name}.progress")
+        self.names = names
         header = [*header, *(f"p_{name}" for name in probability_labels)]
         self.job = [job, *header]
         self.rows_done = 0
@@ -61,7 +80,7 @@ class SubmissionWriter:
     def write(self, ids: Sequence[str], probabilities: np.ndarray) -> None:
         self.rows_done += len(ids)
         self._append(
-            [name, label, *(row if self.with_probabilities else ())]
+            [name, self.names[label] if self.names else label, *(row if self.with_probabilities else ())]
             for name, label, row in zip(ids, probabilities.argmax(1).tolist(), probabilities.tolist(), strict=True)
         )
 

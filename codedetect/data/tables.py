@@ -12,8 +12,8 @@ from zipfile import BadZipFile
 import pyarrow as pa
 
 from ..errors import InputError, examples, first_line
-from ..files import real_path
 from ..text.limits import check_snippet
+from ..utils.files import real_path
 from .formats import plain_name, reader_for
 
 ROLES = ("id", "code", "label", "language", "generator")
@@ -97,13 +97,19 @@ class Table:
         return self.records(*ROLES)
 
     def records(self, *roles: str) -> Iterator[Record]:
-        """Rows with those of `roles` that the file has. Without an ID column, IDs count from 0."""
+        """Rows with those of `roles` that the file has. Without an ID column, IDs count from 0.
+
+        Where the file names its numbered classes, a row also has a `label_name`.
+        """
+        class_names = getattr(self._reader, "class_names", {}).get(self.columns.get("label"), {})
         present = [role for role in roles if role in self.columns]
         count = 0
         with self._explained():
             for where, cells in self._reader.cells([self.columns[role] for role in present]):
                 record = dict(zip(present, cells, strict=True))
                 record.setdefault("id", str(count))
+                if record.get("label") in class_names:
+                    record["label_name"] = class_names[record["label"]]
                 try:
                     check_snippet(record.get("code", ""))
                 except ValueError as error:

@@ -2,16 +2,16 @@
 
 import random
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..inference import model_inputs
-from ..models.precision import DTYPES
-from ..training import backbone
-from ..training.arguments import Run
+from ..runtime.classifiers import OwnClassifier
+from ..runtime.precision import DTYPES
+from ..training.building import build
+from ..training.parsing import Run
 from .stand_ins import snippet
 
 _ROWS = 8
@@ -39,10 +39,10 @@ def _precisions(device: torch.device) -> list[str]:
 def compare_with_stock(run: Run) -> Iterator[Comparison]:
     """Run rows from very short to full length through both, without dropout, in each precision of the device."""
     device, rng = run.training.device, random.Random(0)
-    model, tokenizer = backbone.build(run)
+    model, tokenizer = build(run.training, run.task.labels)
     model.to(device).eval()
-    snippets = [snippet(rng, run.model.max_length * number**2 // 300, number % 2) for number in range(_ROWS)]
-    packed = model_inputs(tokenizer.encode_snippets(snippets), device)
+    snippets = [snippet(rng, run.training.max_length * number**2 // 300, number % 2) for number in range(_ROWS)]
+    packed = tokenizer.encode_snippets(snippets)
     padded = tokenizer(snippets, return_tensors="pt").to(device)
     labels = (torch.arange(_ROWS) % 3 == 0).long().to(device)
 
@@ -57,7 +57,7 @@ def compare_with_stock(run: Run) -> Iterator[Comparison]:
 
     reference = with_gradients(stock_logits(torch.float32))
     for precision in _precisions(device):
-        model.run_precision = precision
-        both = with_gradients(model(**packed).logits), with_gradients(stock_logits(DTYPES[precision]))
+        ours: Any = OwnClassifier(model, tokenizer, precision).forward(packed).logits
+        both = with_gradients(ours), with_gradients(stock_logits(DTYPES[precision]))
         for quantity, right in reference.items():
             yield Comparison(precision, quantity, *(float((x[quantity] - right).norm() / right.norm()) for x in both))

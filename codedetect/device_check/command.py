@@ -15,12 +15,12 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 from transformers.utils import logging
 
-from ..display import print_table
 from ..errors import InputError, first_line
-from ..locks import claim_folder
 from ..recipes import PAPER_RECIPES
-from ..runtime import tune_process
-from ..training.arguments import parse_run
+from ..runtime.tuning import tune_process
+from ..training.parsing import parse_run
+from ..utils.locks import claim_folder
+from ..utils.terminal import print_table
 from . import stand_ins, whole_run
 from .arithmetic import compare_with_stock
 from .speed import train_ours, train_stock

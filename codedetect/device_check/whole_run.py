@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import torch
 from safetensors.torch import load_file
 
-from ..detector import Detector
-from ..training.arguments import parse_run
+from ..detectors.detector import Detector
+from ..training.parsing import parse_run
 from ..training.run import train
 
 STEPS_PER_EPOCH = 3

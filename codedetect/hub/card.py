@@ -8,7 +8,7 @@ from huggingface_hub import EvalResult, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined, UndefinedError
 
 from ..errors import InputError, first_line
-from ..files import read_json
+from ..utils.files import read_json
 
 _METRICS = {"macro_f1": "Macro F1", "accuracy": "Accuracy", "weighted_f1": "Weighted F1", "auc": "AUC"}
 
@@ -60,6 +60,7 @@ def model_card(folder: Path, repo_id: str) -> str:
 
 
 def _render(folder: Path, repo_id: str, results: dict[str, Any]) -> str:
+    tokenizer = folder / "tokenizer_config.json"
     templates = Environment(
         loader=PackageLoader("codedetect.hub", "."), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -69,5 +70,5 @@ def _render(folder: Path, repo_id: str, results: dict[str, Any]) -> str:
         repo_id=repo_id,
         results=results,
         config=read_json(folder / "config.json"),
-        encoding=read_json(folder / "tokenizer_config.json")["code_encoding"],
+        encoding=read_json(tokenizer).get("code_encoding") if tokenizer.exists() else None,
     )

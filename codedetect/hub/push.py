@@ -9,20 +9,19 @@ from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 
 from ..errors import InputError, first_line
-from ..files import read_json
-from ..integrity import MODEL_FILES, check_files
+from ..utils.files import read_json
+from ..utils.integrity import check_files, model_files
 from .card import model_card
 
 
 def checkpoint_files(folder: Path) -> list[Path]:
     """What is named here is all that leaves the machine."""
-    check_files(folder, MODEL_FILES)
-    config = read_json(folder / "config.json")
-    if config.get("model_type") != "codedetect":
-        raise InputError(f"{folder} is not a codedetect checkpoint")
-    code = [Path(name).name for name in config.get("code_files", [])]
-    check_files(folder, code)
-    return [folder / name for name in (*MODEL_FILES, *code)]
+    names = model_files(folder)
+    if "pytorch_model.bin" in names:
+        raise InputError(f"{folder} holds its weights as a pickle: load the model and save it again, as safetensors")
+    names += [Path(name).name for name in read_json(folder / "config.json").get("code_files", [])]
+    check_files(folder, names)
+    return [folder / name for name in names]
 
 
 @contextmanager
@@ -36,11 +35,13 @@ def _explained(action: str, advice: str) -> Iterator[None]:
         raise InputError(f"could not {action} ({cause or first_line(error)}). {advice}") from None
 
 
-def prepare_repository(hub_id: str, private: bool, advice: str = "Check the ID and the token's write access") -> str:
+def prepare_repository(
+    hub_id: str, private: bool, advice: str = "Check the ID and the token's write access", token: str | None = None
+) -> str:
     """Create the repository if need be, which also proves the token. Returns its full ID."""
-    if not get_token():
+    if not (token or get_token()):
         raise InputError("pushing needs a Hugging Face token: run `hf auth login`, or set HF_TOKEN")
-    api = HfApi()
+    api = HfApi(token=token)
     with _explained(f"create {hub_id}", advice):
         try:
             return api.create_repo(hub_id, private=private or None).repo_id
@@ -51,19 +52,28 @@ def prepare_repository(hub_id: str, private: bool, advice: str = "Check the ID a
         return repo_id
 
 
-def push(folder: Path, hub_id: str, private: bool = False, revision: str | None = None) -> str:
+def push(
+    folder: Path,
+    hub_id: str,
+    private: bool = False,
+    revision: str | None = None,
+    message: str | None = None,
+    token: str | None = None,
+) -> str:
     """Upload in one commit, and return the model's address."""
     files = checkpoint_files(folder)
     model_card(folder, hub_id)  # a damaged results.json shows before a repository is created
     retry = ["codedetect", "push", str(folder), hub_id, *["--private"] * private]
     retry += ["--revision", revision] if revision else []
     advice = f"The checkpoint is safe in {folder}; retry with: {shlex.join(retry)}"
-    repo_id = prepare_repository(hub_id, private, advice)
+    repo_id = prepare_repository(hub_id, private, advice, token)
     operations = [CommitOperationAdd(path.name, path) for path in files]
     operations.append(CommitOperationAdd("README.md", model_card(folder, repo_id).encode()))
-    api = HfApi()
+    api = HfApi(token=token)
     with _explained(f"upload to {repo_id}", advice):
         if revision:
             api.create_branch(repo_id, branch=revision, exist_ok=True)
-        api.create_commit(repo_id, operations, commit_message="Upload codedetect checkpoint", revision=revision)
+        api.create_commit(
+            repo_id, operations, commit_message=message or "Upload codedetect checkpoint", revision=revision
+        )
     return f"{api.endpoint}/{repo_id}"

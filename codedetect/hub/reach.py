@@ -7,8 +7,8 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_c
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled, RemoteEntryNotFoundError
 
 from ..errors import InputError, first_line
-from ..files import real_path
 from ..recipes import NO_BACKBONE
+from ..utils.files import real_path
 
 
 def why_unreachable(name: str, kind: str = "model", revision: str | None = None) -> str | None:
@@ -34,6 +34,8 @@ def is_local_model(name: str, flag: str, revision: str | None = None) -> bool:
         return True
     if real_path(Path(name)).is_dir():
         if not (Path(name) / "config.json").is_file():
+            if (Path(name) / "adapter_config.json").is_file():
+                raise InputError(f"{name} holds only a peft adapter: save the model that `merge_and_unload()` returns")
             raise InputError(f"{name} has no config.json, so it is not a model: pass another with {flag}")
         return True
     reason = why_unreachable(name, revision=revision)

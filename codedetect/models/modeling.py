@@ -1,15 +1,9 @@
-"""The one model class: any encoder and head over views or windows, and linear scorers of the surface."""
+"""The model class: any encoder and head over views or windows, plus linear scorers of style and n-grams."""
 
-import shutil
-from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain
-from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -17,32 +11,72 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration import CodeDetectConfig
-from .encoders import encode
-from .grouping import to_device
 from .heads import HEADS
-from .precision import DTYPES, resolve_precision
-from .remote_code import copy_code
-from .surface import NgramScorer, StyleScorer
+from .scorers import NgramScorer, StyleScorer
 from .tokenization import CodeDetectTokenizer  # noqa: F401 (remote code brings only what the model imports)
 
 
 @dataclass
 class CodeDetectOutput(ModelOutput):
+    """The result of a forward pass.
+
+    Attributes:
+        loss: The plain cross-entropy, if labels were passed.
+        logits: `[rows, classes]`, the mean over the views.
+        view_logits: `[rows, views, classes]`. The first view is the original snippet.
+        features: `[rows, views, width]`, the encoder's pooled output, if there is an encoder.
+        hidden_states: If asked for, one `[rows × views, tokens, width]` tensor for the embeddings and for each layer.
+    """
+
     loss: Tensor | None = None
-    logits: Tensor | None = None  # [rows, classes], the mean over views
-    view_logits: Tensor | None = None  # [rows, views, classes]
-    features: Tensor | None = None  # [rows, views, width], if there is an encoder
+    logits: Tensor | None = None
+    view_logits: Tensor | None = None
+    features: Tensor | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
+
+
+def pool(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
+    """Reduce `[sequences, tokens, width]`, padded on the right, to one vector for each sequence."""
+    if pooling == "first":
+        return states[:, 0]
+    if pooling == "last":
+        return states.gather(1, (mask.sum(1) - 1)[:, None, None].expand(-1, 1, states.shape[2]))[:, 0]
+    return states.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True)
+
+
+def freeze_encoder(encoder: Any, trainable_layers: int) -> None:
+    """Let only the last `trainable_layers` layers of any transformer train."""
+    depth = encoder.config.num_hidden_layers
+    layers = next(m for m in encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
+    encoder.requires_grad_(False)
+    layers[max(depth - trainable_layers, 0) :].requires_grad_(True)
+
+
+def _left_aligned(input_ids: Tensor, starts: Tensor, sizes: Tensor, width: int) -> tuple[Tensor, Tensor]:
+    """Cut `[rows, parts]` stretches out of each row. Returns `[rows, parts, width]` tokens, and their mask."""
+    columns = torch.arange(width, device=input_ids.device)
+    places = (starts[..., None] + columns).clamp(max=input_ids.shape[1] - 1)
+    return input_ids[:, None].expand(-1, starts.shape[1], -1).gather(2, places), columns < sizes[..., None]
 
 
 class CodeDetectModel(PreTrainedModel):
+    """A sequence classifier whose logits are the sum of its head's, its style scorer's and its n-gram scorer's.
+
+    Args:
+        config: Says which of those parts it has.
+        pretrained: A loaded encoder to start from, which keeps its weights.
+
+    Example:
+        >>> inputs = AutoTokenizer.from_pretrained("runs/a")(["x = 1"], return_tensors="pt")
+        >>> AutoModelForSequenceClassification.from_pretrained("runs/a")(**inputs).logits
+    """
+
     config_class = CodeDetectConfig
     base_model_prefix = "codedetect"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
-    run_precision: str | None = None  # replaces `config.precision` for this object, and is not saved
 
     def __init__(self, config: CodeDetectConfig, pretrained: PreTrainedModel | None = None) -> None:
-        """`pretrained` is a loaded encoder to start from, which keeps its weights."""
         super().__init__(config)
         self.encoder: Any = None
         self.head: Any = None
@@ -69,24 +103,12 @@ class CodeDetectModel(PreTrainedModel):
         (loaded[0] if isinstance(loaded, tuple) else loaded).freeze()  # loading makes every weight trainable again
         return loaded
 
-    def save_pretrained(self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any) -> None:
-        if is_main_process:
-            self.config.code_files = copy_code(Path(save_directory))
-        super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)
-        for weights in Path(save_directory).glob("model*.safetensors") if is_main_process else ():
-            shutil.copymode(Path(save_directory, "config.json"), weights)  # safetensors lets only its owner read them
-
     def get_input_embeddings(self) -> nn.Module | None:
         return self.encoder and self.encoder.get_input_embeddings()
 
     def freeze(self) -> None:
-        """Let only the encoder's last `config.trainable_layers` layers train."""
-        if self.config.trainable_layers is None:
-            return
-        depth = self.config.encoder_config.num_hidden_layers
-        layers = next(m for m in self.encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
-        self.encoder.requires_grad_(False)
-        layers[max(depth - self.config.trainable_layers, 0) :].requires_grad_(True)
+        if self.config.trainable_layers is not None:
+            freeze_encoder(self.encoder, self.config.trainable_layers)
 
     def train(self, mode: bool = True) -> Self:
         """A wholly frozen encoder runs without dropout, so that its features can be cached."""
@@ -98,76 +120,75 @@ class CodeDetectModel(PreTrainedModel):
         self.head.train(mode)
         return self
 
-    @property
-    def precision(self) -> str:
-        """The number format of the encoder's matrix products when it predicts."""
-        if self.dtype != torch.float32 or self.encoder is None:
-            return next((name for name, dtype in DTYPES.items() if dtype == self.dtype), "float32")
-        return resolve_precision(self.run_precision or self.config.precision, self.device.type)
-
-    def embed(self, input_ids: np.ndarray, lengths: Sequence[Sequence[int]]) -> Tensor:
-        """Pooled features, [rows, views, width], of the views whose tokens lie end to end in `input_ids`.
-
-        Windows are averaged, by their lengths, into one view.
-
-        The model sets its own precision when predicting, so that every caller gets the same numbers. In training
-        that is left to the Trainer, which must also scale fp16 gradients.
-        """
-        device, dtype = self.device, DTYPES[self.precision]
-        with nullcontext() if self.training else torch.autocast(device.type, dtype, enabled=dtype != self.dtype):
-            pooled = encode(self.encoder, to_device(input_ids, device), list(chain(*lengths)), self.config.pooling)
-        if not self.config.windows:
-            return pooled.unflatten(0, (len(lengths), -1))
-        rows = to_device(np.repeat(np.arange(len(lengths)), [len(row) for row in lengths]), pooled.device)
-        shares = to_device(np.array([size / sum(row) for row in lengths for size in row], np.float32), pooled.device)
-        return pooled.new_zeros(len(lengths), pooled.shape[1]).index_add(0, rows, pooled * shares[:, None])[:, None]
-
-    def original_tokens(self, input_ids: np.ndarray, lengths: Sequence[Sequence[int]]) -> tuple[Tensor, list[int]]:
-        """Each row's first view, or all of its windows, end to end on the host; and their sizes."""
-        tokens, totals = torch.from_numpy(input_ids), [sum(row) for row in lengths]
-        sizes = totals if self.config.windows else [row[0] for row in lengths]
-        if sizes != totals:
-            tokens = torch.cat([row[:size] for row, size in zip(tokens.split(totals), sizes, strict=True)])
-        return tokens, sizes
+    def _encode(
+        self, input_ids: Tensor, starts: Tensor, sizes: Tensor, is_traced: bool, output_hidden_states: bool
+    ) -> tuple[Tensor, Any]:
+        width = input_ids.shape[1]
+        if sizes.shape[1] > 1:
+            width = self.config.max_sequence_length if is_traced else int(sizes.max())
+        # A sequence that a row lacks gets one token, to keep the attention finite, and has no weight later.
+        tokens, mask = (x.flatten(0, 1) for x in _left_aligned(input_ids, starts, sizes.clamp(min=1), width))
+        outputs = self.encoder(
+            input_ids=tokens.masked_fill(~mask, self.encoder.config.pad_token_id or 0),
+            attention_mask=mask.long(),
+            output_hidden_states=output_hidden_states,
+        )
+        features = pool(outputs.last_hidden_state, mask, self.config.pooling).unflatten(0, (-1, sizes.shape[1]))
+        if self.config.windows:
+            features = (features * (sizes / sizes.sum(1, keepdim=True))[..., None]).sum(1, keepdim=True)
+        return features, outputs.hidden_states
 
     def forward(
         self,
-        input_ids: Tensor | np.ndarray | None = None,
+        input_ids: Tensor | None = None,
         attention_mask: Tensor | None = None,
         token_type_ids: Tensor | None = None,
         style: Tensor | None = None,
         labels: Tensor | None = None,
-        lengths: Sequence[Sequence[int]] | None = None,
+        output_hidden_states: bool = False,
+        return_dict: bool = True,
         features: Tensor | None = None,
-    ) -> CodeDetectOutput:
-        """Classify the tokenizer's padded output, or a NumPy array of packed `input_ids` with `lengths`.
+        ngram_logits: Tensor | None = None,
+    ) -> Any:
+        """Classify what the checkpoint's tokenizer returns.
 
-        `features`, from `embed`, spare the encoder. The head's, the style's and the n-grams' logits add up.
+        Args:
+            input_ids: `[rows, tokens]`. A row holds its views or windows one after another.
+            attention_mask: 1 for a real token, and 0 for padding.
+            token_type_ids: The number of the view or window that each token belongs to.
+            style: `[rows, measures]`, if the model reads style.
+            labels: `[rows]`, to get a loss.
+            output_hidden_states: Whether to return the encoder's hidden states.
+            return_dict: False gives a tuple.
+            features: The encoder's pooled output, computed elsewhere, in place of `input_ids`.
+            ngram_logits: The same for the n-gram scorer.
+
+        Returns:
+            A `CodeDetectOutput`.
         """
-        if isinstance(input_ids, Tensor):
-            input_ids, lengths = _unpad(input_ids, attention_mask, token_type_ids)
-        packed: Any = (input_ids, lengths)
-        if self.encoder is not None and features is None:
-            features = self.embed(*packed)
-        parts = []
-        with torch.autocast(self.device.type, enabled=False):
-            if features is not None:
-                parts.append(self.head(features.to(self.dtype)))
-            if self.style is not None:
-                parts.append(self.style(style)[:, None])
+        hidden_states = is_present = None
+        if input_ids is not None:
+            real = torch.ones_like(input_ids) if attention_mask is None else attention_mask.long()
+            numbers = torch.zeros_like(input_ids) if token_type_ids is None else token_type_ids
+            is_traced = torch.compiler.is_exporting() or torch.jit.is_tracing()  # then no shape may depend on a value
+            count = self.config.sequences_per_row if is_traced else int(numbers.max()) + 1
+            sizes = ((numbers[..., None] == torch.arange(count, device=numbers.device)) * real[..., None]).sum(1)
+            starts = real.argmax(1, keepdim=True) + sizes.cumsum(1) - sizes
+            if self.encoder is not None:
+                features, hidden_states = self._encode(input_ids, starts, sizes, is_traced, output_hidden_states)
+                is_present = None if self.config.windows else (sizes > 0)[..., None]
             if self.ngrams is not None:
-                parts.append(self.ngrams(*self.original_tokens(*packed))[:, None])
-        view_logits = reduce(torch.add, parts)
-        logits = view_logits.mean(1)
+                size = sizes.sum(1, keepdim=True) if self.config.windows else sizes[:, :1]
+                tokens, mask = _left_aligned(input_ids, starts[:, :1], size, input_ids.shape[1])
+                ngram_logits = self.ngrams(tokens[:, 0], mask[:, 0])
+        if self.style is not None and style is None:
+            raise ValueError("pass all that the tokenizer returns: model(**tokenizer(code, return_tensors='pt'))")
+
+        with torch.autocast(self.device.type, enabled=False):
+            parts = [] if features is None else [self.head(features.to(self.dtype))]
+            parts += [] if self.style is None else [self.style(style)[:, None]]
+        view_logits = reduce(torch.add, parts + ([] if ngram_logits is None else [ngram_logits[:, None]]))
+        logits = view_logits.mean(1) if is_present is None else (view_logits * is_present).sum(1) / is_present.sum(1)
         loss = None if labels is None else F.cross_entropy(logits, labels)
-        return CodeDetectOutput(loss=loss, logits=logits, view_logits=view_logits, features=features)
-
-
-def _unpad(
-    input_ids: Tensor, attention_mask: Tensor | None, views: Tensor | None
-) -> tuple[np.ndarray, list[list[int]]]:
-    if attention_mask is None or views is None:
-        raise ValueError("pass all that the tokenizer returns: model(**tokenizer(code, return_tensors='pt'))")
-    real = attention_mask.bool()
-    lengths = views.new_zeros(len(views), int(views.max()) + 1).scatter_add_(1, views, real.to(views.dtype))
-    return input_ids[real].long().cpu().numpy(), [[size for size in row if size] for row in lengths.tolist()]
+        outputs = CodeDetectOutput(loss, logits, view_logits, features, hidden_states)
+        return outputs if return_dict else outputs.to_tuple()

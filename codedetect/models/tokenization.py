@@ -3,7 +3,7 @@
 Because they live here, the stock `text-classification` pipeline and a plain `model(**tokenizer(code))` both apply them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -13,14 +13,23 @@ import numpy as np
 from transformers import BatchEncoding, TokenizersBackend
 
 from ..text.cleaning import clean
-from ..text.lexer import guess_dialect
 from ..text.limits import check_snippet
 from ..text.prefix import structural_prefix
 from ..text.style import measure_style
-from ..text.views import delexicalise, mix
+from ..text.views import VIEWS
 
 # Text further than this many characters per token from either end is never tokenized: it would be cut anyway.
 _CHARACTERS_PER_TOKEN = 128
+
+View = str | Callable[[str], str]  # a name in `VIEWS`, or a function from text to text
+
+
+def as_columns(rows: list[list[list[int]]]) -> dict[str, list[Any]]:
+    """Lay each row's sequences of tokens end to end, and note their lengths."""
+    return {
+        "input_ids": [np.fromiter(chain(*row), dtype=np.int32) for row in rows],
+        "lengths": [np.array([len(sequence) for sequence in row], dtype=np.int32) for row in rows],
+    }
 
 
 def _normalised(code: str) -> str:
@@ -30,6 +39,8 @@ def _normalised(code: str) -> str:
 
 @dataclass(frozen=True)
 class Encoding:
+    """How a snippet becomes tokens. It is stored with the tokenizer."""
+
     max_length: int = 512
     truncation: str = "start"  # start or first_last
     prefix: bool = False
@@ -41,16 +52,18 @@ class Encoding:
     style: tuple[str, ...] = ()  # the names of the style measures
     clean: bool | None = None  # whether licences and credits go first, as in a corpus; unrecorded before 0.3.0
 
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        values: Any = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+        return cls(**values)
+
     @property
     def prediction_views(self) -> tuple[str, ...]:
         return self.views if self.ensemble else ("original",)
 
-    def texts(self, code: str, views: Sequence[str]) -> list[str]:
+    def texts(self, code: str, views: Sequence[View]) -> list[str]:
         prefix = structural_prefix(code) if self.prefix else ""
-        texts = [code]
-        if len(views) > 1:
-            dialect = guess_dialect(code)
-            texts += [{"delexicalised": delexicalise, "mixed": mix}[view](code, dialect) for view in views[1:]]
+        texts = [(VIEWS[view] if isinstance(view, str) else view)(code) for view in views]
         reach = self.windows * self.max_length * _CHARACTERS_PER_TOKEN
         return [prefix + (text if len(text) <= 2 * reach else text[:reach] + text[-reach:]) for text in texts]
 
@@ -83,8 +96,7 @@ class CodeDetectTokenizer(TokenizersBackend):
 
     @cached_property
     def encoding(self) -> Encoding:
-        stored = self.init_kwargs["code_encoding"]
-        return Encoding(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
+        return Encoding.from_dict(self.init_kwargs["code_encoding"])
 
     @cached_property
     def frame(self) -> tuple[list[int], list[int]]:
@@ -103,7 +115,7 @@ class CodeDetectTokenizer(TokenizersBackend):
         self.backend_tokenizer.no_padding()
         return self.backend_tokenizer
 
-    def encode_snippets(self, snippets: Sequence[str], views: Sequence[str] | None = None) -> dict[str, list[Any]]:
+    def encode_snippets(self, snippets: Sequence[str], views: Sequence[View] | None = None) -> dict[str, list[Any]]:
         """Per snippet: its views' or windows' tokens end to end (`input_ids`), their `lengths`, and any `style`."""
         views = views or self.encoding.prediction_views
         before, after = self.frame
@@ -121,10 +133,7 @@ class CodeDetectTokenizer(TokenizersBackend):
             ]
             for _ in snippets
         ]
-        columns = {
-            "input_ids": [np.fromiter(chain(*row), dtype=np.int32) for row in rows],
-            "lengths": [np.array([len(sequence) for sequence in row], dtype=np.int32) for row in rows],
-        }
+        columns = as_columns(rows)
         if self.encoding.style:
             columns["style"] = [np.array(measure_style(code, self.encoding.style), np.float32) for code in snippets]
         return columns

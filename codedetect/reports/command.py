@@ -8,10 +8,10 @@ from typing import Any
 
 import datasets
 
-from ..display import print_table
 from ..errors import InputError
 from ..hub.reach import is_local_model
-from ..locks import claim_folder
+from ..utils.locks import claim_folder
+from ..utils.terminal import print_table
 from . import errata, findings, omega, ours, ucsc
 from .experiments import EXPERIMENTS
 from .figures import draw_figures
@@ -23,18 +23,22 @@ SECTIONS = omega.SECTIONS | ucsc.SECTIONS | findings.SECTIONS | ours.SECTIONS | 
 
 
 def _training_flags(words: Sequence[str]) -> dict[str, Any]:
-    flags: dict[str, Any] = {}
-    name = None
-    for word in words:
-        if word.startswith("--"):
-            name, has_value, value = word[2:].partition("=")
-            name = name.replace("-", "_")
-            flags[name], name = (value, None) if has_value else (True, name)
-        elif name:
-            flags[name], name = word, None
-        else:
-            raise InputError(f"{word!r} follows no flag")
-    if refused := flags.keys() & {"recipe", "task", "overwrite_output_dir", "resume_from_checkpoint", "hub_token"}:
+    """Each run checks the values itself, so any name is accepted here."""
+    parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
+    for flag in {word.partition("=")[0] for word in words if word.startswith("--")}:
+        parser.add_argument(flag, nargs="?", const=True)
+    parsed, stray = parser.parse_known_args(words)
+    if stray:
+        raise InputError(f"{stray[0]!r} follows no flag")
+    flags = vars(parsed)
+    if refused := flags.keys() & {
+        "recipe",
+        "config",
+        "task",
+        "overwrite_output_dir",
+        "resume_from_checkpoint",
+        "hub_token",
+    }:
         raise InputError(f"--{refused.pop()} does not apply to a sweep")
     return flags
 

@@ -1,6 +1,6 @@
 """Published figures that do not add up, worked out from the published figures alone."""
 
-from .report import PUBLISHED, Results, Section, Table
+from .report import PUBLISHED, ReportTable, Results, Section
 
 _UCSC = PUBLISHED["ucsc"]
 
@@ -61,7 +61,7 @@ def _subtask_b() -> list[list[str]]:
     return rows
 
 
-def errata(_: Results) -> Table:
+def errata(_: Results) -> ReportTable:
     total, batch = _UCSC["classes"]["total"], _UCSC["settings"]["multiview"]["batch_size"]
     rows = [
         *_table_4(),
@@ -74,7 +74,7 @@ def errata(_: Results) -> Table:
         ["UCSC: a zero-cost ensemble", "Three views take three forward passes."],
         ["Omega: frozen predicts faster", "Both systems run the same whole encoder; only their small heads differ."],
     ]
-    return Table("Published figures that do not add up", ["Published", "Arithmetic"], rows)
+    return ReportTable("Published figures that do not add up", ["Published", "Arithmetic"], rows)
 
 
 SECTIONS = {"errata": Section((), errata)}

@@ -1,35 +1,18 @@
 """Our figures with their 95% intervals, from the contents of `results.json` files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..metrics import interval, macro_f1_of, resample
+from ..metrics import PER_CLASS, Statistic, interval, macro_f1_of, resample
 
-Statistic = Callable[[np.ndarray], np.ndarray]  # of [..., gold, predicted] counts
 Runs = Sequence[dict[str, Any]]  # one experiment's results, one per seed
 
 
-def _diagonal(confusion: np.ndarray) -> np.ndarray:
-    return np.diagonal(confusion, axis1=-2, axis2=-1)
-
-
-_PER_CLASS: dict[str, Statistic] = {
-    "precision": lambda c: _diagonal(c) / np.maximum(c.sum(-2), 1),
-    "recall": lambda c: _diagonal(c) / np.maximum(c.sum(-1), 1),
-    "f1": lambda c: 2 * _diagonal(c) / np.maximum(c.sum(-1) + c.sum(-2), 1),
-}
-STATISTICS: dict[str, Statistic] = {
-    "macro_f1": macro_f1_of,
-    "accuracy": lambda c: _diagonal(c).sum(-1) / c.sum((-1, -2)),
-    "weighted_f1": lambda c: (_PER_CLASS["f1"](c) * c.sum(-1)).sum(-1) / c.sum((-1, -2)),
-}
-
-
 def of_class(name: str, label: int) -> Statistic:
-    return lambda confusion: _PER_CLASS[name](confusion)[..., label]
+    return lambda confusion: PER_CLASS[name](confusion)[..., label]
 
 
 @dataclass(frozen=True)
@@ -55,9 +38,10 @@ def over_seeds(values: Sequence[float], bounds: Sequence[Sequence[float]] = ()) 
     return Estimate(float(np.mean(values)), np.mean(bounds, 0).tolist() if bounds else None, spread)
 
 
-def _classes(text: str) -> np.ndarray:
-    codes = np.frombuffer(text.encode(), np.uint8).astype(int)
-    return np.where(codes >= ord("a"), codes - ord("a") + 10, codes - ord("0"))
+def _classes(run: dict[str, Any], split: str, name: str) -> np.ndarray:
+    """Format 1 of `results.json` has a hexadecimal digit for each row, and later ones have numbers between spaces."""
+    text = run["splits"][split]["by_row"][name]
+    return np.array([int(digit, 16) for digit in text] if run["format"] == 1 else text.split(), int)
 
 
 def combine(terms: Sequence[Term], statistic: Statistic = macro_f1_of) -> Estimate | None:
@@ -78,8 +62,11 @@ def combine(terms: Sequence[Term], statistic: Statistic = macro_f1_of) -> Estima
         kept = np.isin(list(rows["language"]), list(first.languages))
         if not kept.any():
             return None
-        columns = [rows["gold"], *(run["splits"][term.split]["by_row"][term.predictions] for term, run in members)]
-        (gold, *predicted), counts = np.unique([_classes(c)[kept] for c in columns], axis=1, return_counts=True)
+        columns = [
+            _classes(run, first.split, "gold"),
+            *(_classes(r, term.split, term.predictions) for term, r in members),
+        ]
+        (gold, *predicted), counts = np.unique([column[kept] for column in columns], axis=1, return_counts=True)
         samples = np.vstack([counts, resample(counts, seed)])  # the rows themselves, then the resamples
         for (term, _), guesses in zip(members, predicted, strict=True):
             cells = identity[gold][:, :, None] * identity[guesses][:, None]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from ..recipes import NO_BACKBONE, RECIPES, ROBUST_STYLE, UNIXCODER
+from ..recipes import NO_BACKBONE, RECIPES, UNIXCODER
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ HELD_OUT = ("Python", "C++", "Java")
 
 
 def _style_without(*groups: str) -> dict[str, str]:
-    return {"style": ",".join(group for group in ROBUST_STYLE if group not in groups)}
+    return {"style": ",".join(group for group in RECIPES["robust"].flags["style"].split(",") if group not in groups)}
 
 
 # Our recipes' ablations: name -> (title, changes).

@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..display import printable
-from ..files import atomic
+from ..utils.files import atomic
+from ..utils.terminal import printable
 from .report import Results, provenance
 
 SYSTEMS = ("frozen", "partial", "baseline", "multiview", "robust", "unweighted", "weighted", "longtail")

@@ -3,7 +3,7 @@
 from .estimates import Estimate, Term, combine
 from .experiments import FACTORS
 from .omega import TEST_NOTE
-from .report import NOT_RUN, Results, Section, Table, cells, inline, measured
+from .report import NOT_RUN, ReportTable, Results, Section, cells, inline, measured
 
 _SPLITS = ("validation", "test")
 _COMPONENTS = ("prefix", "delexicalising", "token-dropout", "mixed-content")
@@ -18,7 +18,7 @@ def _effect(results: Results, factor: int, split: str, sign: int = 1) -> Estimat
     )
 
 
-def omega_factors(results: Results) -> Table:
+def omega_factors(results: Results) -> ReportTable:
     rows = [
         [f"{'last layer trains' if layers else 'frozen'}, {head} head, weights: {weights}"]
         + [inline(measured(results[name], split)) for split in _SPLITS]
@@ -28,10 +28,10 @@ def omega_factors(results: Results) -> Table:
         rows.append([f"Effect of {title}", *(inline(_effect(results, factor, split), "+") for split in _SPLITS)])
     note = "An effect is the mean difference over the four pairs of runs that differ in that change alone."
     header = ["System", "Validation macro F1", "Test macro F1"]
-    return Table("Omega's three changes, apart", header, rows, [note, TEST_NOTE])
+    return ReportTable("Omega's three changes, apart", header, rows, [note, TEST_NOTE])
 
 
-def ucsc_components(results: Results) -> Table:
+def ucsc_components(results: Results) -> ReportTable:
     full = results["multiview"]
     systems = [
         ("Full system", full, "predicted"),
@@ -45,7 +45,7 @@ def ucsc_components(results: Results) -> Table:
         change = combine([Term(runs, "test", predictions=predictions), Term(full, "test", -1)])
         rows.append([title, *map(inline, scores), "" if title == "Full system" else inline(change, "+")])
     header = ["System", "Test macro F1", "Seen languages", "Unseen languages", "Change from the full system"]
-    return Table("UCSC's components, out of distribution", header, rows, [TEST_NOTE])
+    return ReportTable("UCSC's components, out of distribution", header, rows, [TEST_NOTE])
 
 
 def verdict(difference: Estimate | None) -> str:
@@ -55,7 +55,7 @@ def verdict(difference: Estimate | None) -> str:
     return "held" if difference.bounds[0] > 0 else "failed" if difference.bounds[1] < 0 else "within noise"
 
 
-def claims(results: Results) -> Table:
+def claims(results: Results) -> ReportTable:
     def lead(first: str, second: str, split: str) -> list[Term]:
         return [Term(results[first], split), Term(results[second], split, -1)]
 
@@ -79,7 +79,7 @@ def claims(results: Results) -> Table:
     ]
     rows = [[claim, measure, *cells(difference, "+"), verdict(difference)] for claim, measure, difference in tests]
     note = "A claim held if the whole interval is above zero, and failed if it is all below."
-    return Table(
+    return ReportTable(
         "The papers' claims at this scale", ["Claim", "Macro F1 of", "Ours", "95% interval", "Verdict"], rows, [note]
     )
 

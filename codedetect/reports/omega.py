@@ -6,7 +6,7 @@ import numpy as np
 
 from ..metrics import interval, macro_f1_of, resample
 from .estimates import Term, combine, of_class, over_seeds
-from .report import COMPARED, NOT_RUN, PUBLISHED, TITLES, Results, Section, Table, compared, inline, measured
+from .report import COMPARED, NOT_RUN, PUBLISHED, TITLES, ReportTable, Results, Section, compared, inline, measured
 
 PAPER = PUBLISHED["omega"]
 SYSTEMS = ("frozen", "partial")
@@ -14,12 +14,12 @@ TEST_NOTE = "The leaderboard's test labels are not public: our test figures are 
 _HEADS = {"mlp": "3 linear, ReLU", "residual": "residual + 4 linear, LayerNorm, GELU"}
 
 
-def settings(results: Results) -> Table:
+def settings(results: Results) -> ReportTable:
     rows = [[*row, "no domain column", "no domain column"] for row in PAPER["settings"]["rows"]]
     for name, code in (("Seen", "s"), ("Unseen", "u")):
         scores = [inline(combine([Term(results[system], "test", languages=code)])) for system in SYSTEMS]
         rows.append([f"{name} languages (ours)", "in training" if code == "s" else "not in training", "all", *scores])
-    return Table(
+    return ReportTable(
         "Omega: evaluation settings",
         ["Setting", "Languages", "Domains", *(f"{system}, test macro F1" for system in SYSTEMS)],
         rows,
@@ -38,16 +38,16 @@ def _configuration(run: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def configurations(results: Results) -> Table:
+def configurations(results: Results) -> ReportTable:
     rows = [
         [system, aspect, published, _configuration(results[system][0])[aspect] if results[system] else NOT_RUN]
         for system in SYSTEMS
         for aspect, published in PAPER["configurations"][system].items()
     ]
-    return Table("Omega: configurations", ["System", "Aspect", "Published", "Ours"], rows)
+    return ReportTable("Omega: configurations", ["System", "Aspect", "Published", "Ours"], rows)
 
 
-def training(results: Results) -> Table:
+def training(results: Results) -> ReportTable:
     rows = []
     for system in SYSTEMS:
         trained = [run["train"] for run in results[system]]
@@ -65,10 +65,10 @@ def training(results: Results) -> Table:
             title = name.replace("_f1", " macro F1").replace("_", " ")
             rows.append([system, title, *compared(PAPER["results"][system][name], estimate)])
     note = "Train figures are means over the epoch, with dropout on. The train loss trends, so it has no interval."
-    return Table("Omega: train and validation loss and F1", ["System", "Figure", *COMPARED], rows, [note])
+    return ReportTable("Omega: train and validation loss and F1", ["System", "Figure", *COMPARED], rows, [note])
 
 
-def generalisation(results: Results) -> Table:
+def generalisation(results: Results) -> ReportTable:
     rows = []
     for system in SYSTEMS:
         published, test = PAPER["results"][system], measured(results[system], "test")
@@ -78,7 +78,7 @@ def generalisation(results: Results) -> Table:
             [system, "test, against the leaderboard", *compared(published["test_f1"], test)],
             [system, "test, against Omega's labelled sample", *compared(on_sample, test)],
         ]
-    return Table("Omega: validation against test macro F1", ["System", "Split", *COMPARED], rows, [TEST_NOTE])
+    return ReportTable("Omega: validation against test macro F1", ["System", "Split", *COMPARED], rows, [TEST_NOTE])
 
 
 def per_class_rows(results: Results, system: str, published: dict[str, Any], remark: str = "") -> list[list[str]]:
@@ -92,9 +92,9 @@ def per_class_rows(results: Results, system: str, published: dict[str, Any], rem
     ]
 
 
-def per_class(results: Results) -> Table:
+def per_class(results: Results) -> ReportTable:
     rows = [[system, *row] for system in SYSTEMS for row in per_class_rows(results, system, PAPER["sample"][system])]
-    return Table("Omega: per class, on the labelled sample", ["System", "Figure", *COMPARED], rows, [TEST_NOTE])
+    return ReportTable("Omega: per class, on the labelled sample", ["System", "Figure", *COMPARED], rows, [TEST_NOTE])
 
 
 SECTIONS = {

@@ -3,7 +3,7 @@
 from .estimates import Term, combine
 from .experiments import ABLATIONS, FOLDS, HELD_OUT
 from .omega import TEST_NOTE
-from .report import Results, Section, Table, inline, measured
+from .report import ReportTable, Results, Section, inline, measured
 
 _PAPERS_A = ("frozen", "partial", "baseline", "multiview")
 _LEFT_OUT = {language: f"robust-without-{language.lower()}" for language in HELD_OUT}
@@ -15,7 +15,7 @@ def _variants(recipe: str) -> dict[str, str]:
     return {recipe: recipe} | ablations
 
 
-def ours_a(results: Results) -> Table:
+def ours_a(results: Results) -> ReportTable:
     rows = []
     for name, title in ({name: name for name in _PAPERS_A} | _variants("robust")).items():
         change = combine([Term(results[name], "test"), Term(results["robust"], "test", -1)])
@@ -24,16 +24,16 @@ def ours_a(results: Results) -> Table:
         rows.append([title, *scores, stripped, "" if name == "robust" else inline(change, "+")])
     header = ["System", "Validation", "Test", "Test, stripped", "Test, against robust"]
     note = "Stripped rows have lost their leading and trailing white space."
-    return Table("Subtask A: robust beside the papers' systems, macro F1", header, rows, [note, TEST_NOTE])
+    return ReportTable("Subtask A: robust beside the papers' systems, macro F1", header, rows, [note, TEST_NOTE])
 
 
-def ours_a_languages(results: Results) -> Table:
+def ours_a_languages(results: Results) -> ReportTable:
     rows = [[language, inline(measured(results[name], "validation"))] for language, name in _LEFT_OUT.items()]
     note = "Each run trains on the training file's other languages, and is scored on its rows in this one."
-    return Table("Subtask A: robust, leaving one language out", ["Language left out", "Macro F1"], rows, [note])
+    return ReportTable("Subtask A: robust, leaving one language out", ["Language left out", "Macro F1"], rows, [note])
 
 
-def ours_b(results: Results) -> Table:
+def ours_b(results: Results) -> ReportTable:
     rows = []
     for name, title in ({"weighted-all-rows": "weighted"} | _variants("longtail")).items():
         change = combine([Term(results[name], "validation"), Term(results["longtail"], "validation", -1)])
@@ -41,14 +41,14 @@ def ours_b(results: Results) -> Table:
         steps = f"{results[name][0]['train']['steps']:,}" if results[name] else ""
         rows.append([title, *scores, "" if name == "longtail" else inline(change, "+"), steps])
     header = ["System", "Macro F1", "Accuracy", "Macro F1, against longtail", "Steps"]
-    return Table("Subtask B: longtail beside weighted, on validation", header, rows)
+    return ReportTable("Subtask B: longtail beside weighted, on validation", header, rows)
 
 
 def _folds(name: str) -> list[str]:
     return [f"{name}-fold{fold}" for fold in FOLDS]
 
 
-def ours_c(results: Results) -> Table:
+def ours_c(results: Results) -> ReportTable:
     def mean(name: str, sign: int = 1) -> list[Term]:
         return [Term(results[fold], "validation", sign / len(FOLDS)) for fold in _folds(name)]
 
@@ -61,7 +61,9 @@ def ours_c(results: Results) -> Table:
         for name, title in _variants("windows").items()
     ]
     note = "The mean over five folds of the training file. Neither paper entered this subtask."
-    return Table("Subtask C: windows, by cross-validation", ["System", "Macro F1", "Against windows"], rows, [note])
+    return ReportTable(
+        "Subtask C: windows, by cross-validation", ["System", "Macro F1", "Against windows"], rows, [note]
+    )
 
 
 SECTIONS = {

@@ -1,16 +1,16 @@
 """Writing tables and figures as Markdown, LaTeX and one HTML page. Whatever came from the data stays text."""
 
 import base64
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ..display import printable
-from ..files import atomic
+from ..utils.files import atomic
+from ..utils.markdown import markdown_table, markdown_text
+from ..utils.terminal import printable
 from .figures import SYSTEMS, Picture
-from .report import NOT_RUN, PUBLISHED, Results, Table
+from .report import NOT_RUN, PUBLISHED, ReportTable, Results
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -29,29 +29,24 @@ def introduction(scale: str) -> list[str]:
     ]
 
 
-def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
-
-
-def _markdown(scale: str, tables: list[Table], pictures: list[Picture]) -> Iterator[str]:
+def _markdown(scale: str, tables: list[ReportTable], pictures: list[Picture]) -> Iterator[str]:
     yield "# The papers' tables and figures"
     yield from introduction(scale)
     for table in tables:
         yield f"## {table.title}"
-        rows = [table.header, ["---"] * len(table.header), *table.rows]
-        yield "\n".join(f"| {' | '.join(map(_markdown_text, row))} |" for row in rows)
-        yield " ".join(map(_markdown_text, table.notes))
+        yield markdown_table(table.header, table.rows)
+        yield " ".join(map(markdown_text, table.notes))
     for picture in pictures:
         yield f"## {picture.title}"
         yield f"![{picture.title}](figures/{picture.path.name})" if picture.path else NOT_RUN
-        yield " ".join(map(_markdown_text, picture.notes))
+        yield " ".join(map(markdown_text, picture.notes))
 
 
 def _latex_text(text: str) -> str:
     return "".join(_LATEX.get(c, c if c.isascii() else "?") for c in printable(text))
 
 
-def _latex(scale: str, tables: list[Table]) -> Iterator[str]:
+def _latex(scale: str, tables: list[ReportTable]) -> Iterator[str]:
     yield r"\documentclass{article}\usepackage[margin=2cm]{geometry}\usepackage{booktabs,graphicx}"
     yield r"\setlength{\parindent}{0pt}\begin{document}"
     yield from (_latex_text(line) + r"\par\smallskip" for line in introduction(scale))
@@ -66,7 +61,7 @@ def _latex(scale: str, tables: list[Table]) -> Iterator[str]:
     yield r"\end{document}"
 
 
-def _html(scale: str, tables: list[Table], pictures: list[Picture], results: Results) -> str:
+def _html(scale: str, tables: list[ReportTable], pictures: list[Picture], results: Results) -> str:
     templates = Environment(loader=PackageLoader("codedetect.reports", "."), autoescape=True, undefined=StrictUndefined)
     templates.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
     return templates.get_template("report.html.jinja").render(
@@ -77,7 +72,9 @@ def _html(scale: str, tables: list[Table], pictures: list[Picture], results: Res
     )
 
 
-def write_reports(output: Path, scale: str, tables: list[Table], pictures: list[Picture], results: Results) -> None:
+def write_reports(
+    output: Path, scale: str, tables: list[ReportTable], pictures: list[Picture], results: Results
+) -> None:
     for name, text in {
         "tables.md": "\n\n".join(filter(None, _markdown(scale, tables, pictures))),
         "tables.tex": "\n".join(_latex(scale, tables)),

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
+from ..metrics import STATISTICS
 from ..recipes import NO_BACKBONE
-from .estimates import STATISTICS, Estimate, Runs, Term, auc, combine
+from .estimates import Estimate, Runs, Term, auc, combine
 
 PUBLISHED = json.loads(files(__package__).joinpath("published.json").read_text(encoding="utf-8"))
 NOT_RUN = "not run"
@@ -19,7 +20,7 @@ Results = dict[str, Runs]  # by experiment; empty for one not yet run
 
 
 @dataclass
-class Table:
+class ReportTable:
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -31,7 +32,7 @@ class Section:
     """Something that `--only` can pick."""
 
     experiments: tuple[str, ...]
-    build: Callable[[Results], Table] | None = None  # None for a figure
+    build: Callable[[Results], ReportTable] | None = None  # None for a figure
 
 
 def measured(runs: Runs, split: str, metric: str = "macro_f1") -> Estimate | None:

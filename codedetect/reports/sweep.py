@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ..data.arguments import DataArguments
 from ..data.layouts import find_files
@@ -15,21 +15,13 @@ from ..data.sources import Source, find_sources
 from ..data.splits import load_split
 from ..data.tables import Table
 from ..errors import InputError
-from ..files import file_fingerprint, fingerprint, read_json
-from ..flags import without_effect
 from ..recipes import RECIPES, is_operational
+from ..recipes.applicability import without_effect
 from ..tasks import TASKS
+from ..utils.files import file_fingerprint, fingerprint, read_json
 from .experiments import EXPERIMENTS, flags_of
 
 _FILE_FLAGS = {"train": "train_file", "validation": "validation_file", "test": "test_file"}
-_NUMBERS = {
-    "max_train_samples": int,
-    "max_eval_samples": int,
-    "sample_seed": int,
-    "fold": int,
-    "folds": int,
-    "human_share": float,
-}
 
 
 @dataclass
@@ -78,9 +70,14 @@ def _data_flags(task: str, user: dict[str, Any]) -> dict[str, Any]:
 
 
 def _data_arguments(flags: dict[str, Any]) -> DataArguments:
-    names = [field.name for field in fields(DataArguments) if field.name in flags]
+    kinds: dict[str, Any] = {
+        field.name: next(iter(get_args(field.type)), field.type) for field in fields(DataArguments)
+    }
+    values = {name: flags[name] for name in kinds if name in flags}
     try:
-        return DataArguments(**{name: _NUMBERS.get(name, str)(flags[name]) for name in names})
+        return DataArguments(
+            **{name: kinds[name](x) if kinds[name] in (int, float) else x for name, x in values.items()}
+        )
     except ValueError as error:
         raise InputError(str(error)) from None
 

@@ -10,9 +10,9 @@ from .report import (
     NOT_RUN,
     PUBLISHED,
     TITLES,
+    ReportTable,
     Results,
     Section,
-    Table,
     batch_size,
     compared,
     inline,
@@ -39,7 +39,7 @@ def _share_cells(published: float | None, data: dict[str, Any] | None, count: in
     return [shown, f"{share:.1f}% ({count:,})", "" if published is None else f"{share - published:+z.1f}"]
 
 
-def table_1(results: Results) -> Table:
+def table_1(results: Results) -> ReportTable:
     rows = []
     for split in ("train", "test"):
         data = results["multiview"][0]["data"].get(split) if results["multiview"] else None
@@ -49,10 +49,10 @@ def table_1(results: Results) -> Table:
             domain, share = published.get(language, ("", None))
             rows.append([split, language, domain, *_share_cells(share, data, counts.get(language, 0))])
     header = ["Split", "Language", "Domain (published only)", "Published", "Ours (rows)", "Difference"]
-    return Table("UCSC Table 1: Subtask A's languages", header, rows, [TEST_NOTE])
+    return ReportTable("UCSC Table 1: Subtask A's languages", header, rows, [TEST_NOTE])
 
 
-def table_2(results: Results) -> Table:
+def table_2(results: Results) -> ReportTable:
     data = results["weighted"][0]["data"]["train"] if results["weighted"] else None
     rows = [
         [
@@ -62,7 +62,7 @@ def table_2(results: Results) -> Table:
         ]
         for name, count in PAPER["classes"]["rows"].items()
     ]
-    return Table(
+    return ReportTable(
         "UCSC Table 2: Subtask B's classes", ["Class", "Published rows", "Published", "Ours (rows)", "Difference"], rows
     )
 
@@ -78,7 +78,7 @@ def _settings(run: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def table_3(results: Results) -> Table:
+def table_3(results: Results) -> ReportTable:
     rows = []
     for name in PAPER["settings"]["multiview"]:
         values = []
@@ -88,10 +88,12 @@ def table_3(results: Results) -> Table:
                 _settings(results[system][0])[name] if results[system] else NOT_RUN,
             ]
         rows.append([name, *(value if isinstance(value, str) else f"{value:g}" for value in values)])
-    return Table("UCSC Table 3: settings", ["Setting", "A, published", "A, ours", "B, published", "B, ours"], rows)
+    return ReportTable(
+        "UCSC Table 3: settings", ["Setting", "A, published", "A, ours", "B, published", "B, ours"], rows
+    )
 
 
-def table_4(results: Results) -> Table:
+def table_4(results: Results) -> ReportTable:
     runs, published = results["multiview"], PAPER["subtask_a"]
     rows = []
     for split, remark in (("validation", ""), ("test", UNCONFIRMED)):
@@ -100,10 +102,10 @@ def table_4(results: Results) -> Table:
         alone = combine([Term(runs, split, predictions="original_view")])
         rows.append([split, "macro F1, original view alone", *compared(None, alone)])
     rows += [["test", *row] for row in per_class_rows(results, "multiview", published["per_class"], UNCONFIRMED)]
-    return Table("UCSC Table 4: Subtask A", ["Split", "Figure", *COMPARED], rows, [TEST_NOTE])
+    return ReportTable("UCSC Table 4: Subtask A", ["Split", "Figure", *COMPARED], rows, [TEST_NOTE])
 
 
-def table_5(results: Results) -> Table:
+def table_5(results: Results) -> ReportTable:
     rows = [
         [system, split, TITLES.get(metric, metric), *compared(value, measured(results[system], split, metric))]
         for system in ("unweighted", "weighted")
@@ -111,7 +113,7 @@ def table_5(results: Results) -> Table:
         for metric, value in published.items()
     ]
     note = "The test rows need Subtask B's labelled sample among the data."
-    return Table("UCSC Table 5: Subtask B", ["System", "Split", "Figure", *COMPARED], rows, [note])
+    return ReportTable("UCSC Table 5: Subtask B", ["System", "Split", "Figure", *COMPARED], rows, [note])
 
 
 def _ablation_title(results: Results, name: str) -> str:
@@ -122,7 +124,7 @@ def _ablation_title(results: Results, name: str) -> str:
     return f"{'A' if 'multiview' in name else 'B'}: {tokens} tokens" + (f" (ours {used})" if used != tokens else "")
 
 
-def table_6(results: Results) -> Table:
+def table_6(results: Results) -> ReportTable:
     rows, published = [], PAPER["ablation"]["rows"]
     for name, scores in published.items():
         base = "multiview" if name.startswith("multiview") else "unweighted"
@@ -135,10 +137,10 @@ def table_6(results: Results) -> Table:
                 row + ([f"{value - published[base][metric]:+.3f}", inline(change, "+")] if is_change else ["", ""])
             )
     header = ["Configuration", "Figure", *COMPARED, "Change, published", "Change, ours"]
-    return Table("UCSC Table 6: ablations on validation", header, rows)
+    return ReportTable("UCSC Table 6: ablations on validation", header, rows)
 
 
-def figure_5(results: Results) -> Table:
+def figure_5(results: Results) -> ReportTable:
     rows = [
         [split, error["id"], error["gold"], error["predicted"], f"{error['probability']:.3f}"]
         for run in results["multiview"][:1]
@@ -147,7 +149,9 @@ def figure_5(results: Results) -> Table:
     ]
     header = ["Split", "Row's ID", "Label", "Predicted", "Probability"]
     blank = ["no errors" if results["multiview"] else NOT_RUN, "", "", "", ""]
-    return Table("UCSC Figure 5: the most confident errors", header, rows or [blank], ["report.html shows their code."])
+    return ReportTable(
+        "UCSC Figure 5: the most confident errors", header, rows or [blank], ["report.html shows their code."]
+    )
 
 
 SECTIONS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from ..errors import InputError
-from ..files import read_json, write_json
+from ..utils.files import read_json, write_json
 
 FORMAT = 1
 CALIBRATION_FILE = "calibration.json"

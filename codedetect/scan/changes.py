@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import real_path
-from ..git import Git
 from ..text.sourcefiles import EXTENSIONS, language_of
+from ..utils.files import real_path
+from ..utils.git import Git
 from .finding import STDIN, Found
 
 # Moving a file or indenting a line again is not writing it.

@@ -13,17 +13,17 @@ from tempfile import TemporaryFile
 import xxhash
 from tqdm import tqdm
 
-from ..detector import BUNDLED, Detector
-from ..display import printable
+from ..detectors.detector import Detector
+from ..detectors.linear.backend import BUNDLED, BUNDLED_FOLDER, LinearBackend
+from ..detectors.reading import MIN_LINES
 from ..errors import InputError
-from ..files import atomic
 from ..text.cleaning import clean
 from ..text.sourcefiles import LANGUAGES, language_of
+from ..utils.files import atomic
+from ..utils.terminal import printable
 from .calibration import CALIBRATION_FILE, Calibration, files_needed
 from .changes import find_changes
 from .finding import STDIN, check_paths, find_files
-from .linear_detector import BUNDLED_FOLDER, LinearDetector
-from .reading import MIN_LINES
 from .report import Report, counted
 from .scanner import Scored, Skipped, score_files
 
@@ -33,26 +33,31 @@ _FORMAT_BY_SUFFIX = {"": "table", ".txt": "table", ".json": "json", ".sarif": "s
 
 
 def _load(model: str | None) -> Detector:
-    if folder := LinearDetector.find(model):
-        return LinearDetector(folder)
+    if LinearBackend.find(model):
+        return Detector.from_pretrained(model)
 
-    from ..checkpoint_detector import CheckpointDetector
-    from ..devices import announce
-    from ..runtime import tune_process
+    from ..detectors.predicting import announce_detector  # these import torch
+    from ..runtime.tuning import tune_process
 
     tune_process()
-    detector = CheckpointDetector.load(str(model), None, None, None)
-    announce(detector.model.device, detector.precision, 1, f"up to {detector.rows_per_chunk} rows")
+    announce_detector(detector := Detector.from_pretrained(model))
     return detector
 
 
-def _check_output(output: Path | None) -> None:
+def _check_output(output: Path | None, marks: tuple[bytes, ...]) -> None:
     if not output:
         return
     if output.is_dir():
         raise InputError(f"-o takes a file's name, and {output} is a folder")
     if language_of(output.name):
         raise InputError(f"-o names the file to write, and {output} looks like source code")
+    if output.is_file():
+        with output.open("rb") as file:
+            start = file.read(4096)
+        if start.strip() and not any(mark in start for mark in marks):
+            raise InputError(
+                f"{output} exists, and this command did not write it: choose another with -o, or delete it"
+            )
     folder = next(parent for parent in output.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(output if output.exists() else folder, os.W_OK)):
         raise InputError(f"{output} cannot be written: choose another with -o")
@@ -63,9 +68,9 @@ def _progress(results: Iterable[Scored | Skipped]) -> Iterator[Scored | Skipped]
 
 
 def _calibration(detector: Detector, given: Path | None) -> Calibration | None:
-    if not given and detector.folder and (detector.folder / CALIBRATION_FILE).is_file():
-        given = detector.folder / CALIBRATION_FILE
-    return Calibration.load(given, detector.fingerprint, detector.preprocessing) if given else None
+    if not given and detector.backend.folder and (detector.backend.folder / CALIBRATION_FILE).is_file():
+        given = detector.backend.folder / CALIBRATION_FILE
+    return Calibration.load(given, detector.backend.fingerprint, detector.backend.preprocessing) if given else None
 
 
 def _write(pieces: Iterable[str], output: Path | None, is_table: bool) -> None:
@@ -81,14 +86,14 @@ def _write(pieces: Iterable[str], output: Path | None, is_table: bool) -> None:
 def _claim(output: Path | None) -> AbstractContextManager[None]:
     if not output:
         return nullcontext()
-    from ..locks import claim_file  # here, because filelock is slow to import
+    from ..utils.locks import claim_file  # here, because filelock is slow to import
 
     return claim_file(output)
 
 
 def scan(args: argparse.Namespace) -> None:
     check_paths(args.paths)
-    _check_output(args.output)
+    _check_output(args.output, (b"verdict    ", b'"expected_by_chance"', b'"name": "codedetect"', b"<title>codedetect"))
     with _claim(args.output):
         report = _scan(args)
     if args.fail_on_flag and report.verdicts["flagged"]:
@@ -128,9 +133,13 @@ def _scan(args: argparse.Namespace) -> Report:
 
 def calibrate(args: argparse.Namespace) -> None:
     check_paths(args.paths)
-    _check_output(args.output)
+    _check_output(args.output, (b'"rates"',))
     detector = _load(args.model)
-    beside_model = detector.folder / CALIBRATION_FILE if detector.folder and detector.folder != BUNDLED_FOLDER else None
+    beside_model = (
+        detector.backend.folder / CALIBRATION_FILE
+        if detector.backend.folder and detector.backend.folder != BUNDLED_FOLDER
+        else None
+    )
     output = args.output or beside_model or Path(CALIBRATION_FILE)
     args.fpr = args.fpr or DEFAULT_RATE
     with _claim(output):
@@ -161,5 +170,5 @@ def _calibrate(args: argparse.Namespace, detector: Detector) -> tuple[Calibratio
         )
     if languages & {"C", "C++"}:  # a header can pass for either
         languages |= {"C", "C++"}
-    model = detector.fingerprint, detector.preprocessing
+    model = detector.backend.fingerprint, detector.backend.preprocessing
     return Calibration.from_scores(*model, languages, list(scores.values())), len(scores)

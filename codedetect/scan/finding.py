@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import LOCK_SUFFIX
-from ..git import Git
 from ..text.sourcefiles import MAX_FILE_BYTES
+from ..utils.files import LOCK_SUFFIX
+from ..utils.git import Git
 
 STDIN = "-"
 

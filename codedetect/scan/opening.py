@@ -16,7 +16,7 @@ _SNIFF = 1024  # bytes
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SourceFile:
     language: str | None  # None for standard input without --language
     text: str  # all of it, with \n between lines
     numbers: list[int] | None  # in a diff: the lines to score
@@ -48,7 +48,7 @@ def _line_numbers(raw: str, added: Sequence[range]) -> list[int]:
     return [number for part in parts for number in range(starts[part.start - 1], starts[part.stop - 1])]
 
 
-def open_source(found: Found, languages: Collection[str]) -> Source:
+def open_source(found: Found, languages: Collection[str]) -> SourceFile:
     """Raises `UnusableError`."""
     if found.skip:
         raise UnusableError(found.skip)
@@ -62,4 +62,4 @@ def open_source(found: Found, languages: Collection[str]) -> Source:
         raise UnusableError(_NOT_MEASURED)
     if is_generated(found.path.rpartition("/")[2], text):
         raise UnusableError("generated")
-    return Source(language, text, None if found.added is None else _line_numbers(raw, found.added))
+    return SourceFile(language, text, None if found.added is None else _line_numbers(raw, found.added))

@@ -7,13 +7,13 @@ from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 
-from ..detector import Detector
-from ..parallel import chunks, ordered_map
+from ..detectors.detector import Detector
+from ..detectors.linear.backend import LinearBackend
+from ..detectors.reading import Reading, Span
 from ..text.sourcefiles import UnusableError
+from ..utils.parallel import chunks, ordered_map
 from .finding import Found
-from .linear_detector import LinearDetector
-from .opening import Source, open_source
-from .reading import Reading, Span
+from .opening import SourceFile, open_source
 
 _FILES_PER_JOB = 48
 _JOBS_PER_WORKER = 2  # with fewer, starting a process costs more than it saves
@@ -34,7 +34,7 @@ class Scored:
     text: str | None  # if it was asked for
 
 
-def _scored(path: str, source: Source, reading: Reading, keep_text: bool) -> Scored:
+def _scored(path: str, source: SourceFile, reading: Reading, keep_text: bool) -> Scored:
     if numbers := source.numbers:
         spans = [Span(numbers[span.start_line - 1], numbers[span.end_line - 1], span.score) for span in reading.spans]
         cues = [re.sub(r"(?<=line )\d+$", lambda line: str(numbers[int(line[0]) - 1]), cue) for cue in reading.cues]
@@ -44,22 +44,22 @@ def _scored(path: str, source: Source, reading: Reading, keep_text: bool) -> Sco
 
 @cache
 def _worker_detector(folder: Path) -> Detector:
-    return LinearDetector(folder)
+    return Detector(LinearBackend(folder))
 
 
 def _score(
     job: list[Found], detector: Detector | Path, languages: Collection[str], explain: bool, keep_text: bool
 ) -> list[Scored | Skipped]:
-    opened: list[Source | Skipped] = []
+    opened: list[SourceFile | Skipped] = []
     for found in job:
         try:
             opened.append(open_source(found, languages))
         except UnusableError as reason:
             opened.append(Skipped(found.path, str(reason)))
     detector = _worker_detector(detector) if isinstance(detector, Path) else detector
-    readings = iter(detector.read_files([item.scored for item in opened if isinstance(item, Source)], explain))
+    readings = iter(detector.read_files([item.scored for item in opened if isinstance(item, SourceFile)], explain))
     return [
-        _scored(found.path, item, next(readings), keep_text) if isinstance(item, Source) else item
+        _scored(found.path, item, next(readings), keep_text) if isinstance(item, SourceFile) else item
         for found, item in zip(job, opened, strict=True)
     ]
 
@@ -75,7 +75,7 @@ def score_files(
     first = list(islice(jobs, _JOBS_PER_WORKER * _MAX_WORKERS))
     workers = len(first) // _JOBS_PER_WORKER
     # A transformer uses every core by itself. For the linear model, each process loads its own copy.
-    shared = detector.folder if isinstance(detector, LinearDetector) and workers > 1 else None
+    shared = detector.backend.folder if isinstance(detector.backend, LinearBackend) and workers > 1 else None
     work = partial(_score, detector=shared or detector, languages=languages, explain=explain, keep_text=keep_text)
     for results in ordered_map(work, chain(first, jobs), workers if shared else 1):
         yield from results

@@ -3,8 +3,9 @@
 import random
 import re
 import zlib
+from collections.abc import Callable
 
-from .lexer import KEYWORDS, Dialect
+from .lexer import KEYWORDS, Dialect, guess_dialect
 
 PHRASES = (
     "Here is one way to do it.",
@@ -49,3 +50,10 @@ def mix(code: str, dialect: Dialect) -> str:
     for phrase in rng.sample(PHRASES, rng.randint(1, 3)):
         lines.insert(rng.randrange(len(lines)), f"{dialect.comment_mark} {phrase}")
     return "\n".join(lines)
+
+
+VIEWS: dict[str, Callable[[str], str]] = {
+    "original": str,
+    "delexicalised": lambda code: delexicalise(code, guess_dialect(code)),
+    "mixed": lambda code: mix(code, guess_dialect(code)),
+}

@@ -4,13 +4,9 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import torch
-from transformers import Trainer
 
 from ..errors import InputError
-from ..files import read_json, real_path, write_json
+from ..utils.files import read_json, real_path
 
 MARKER = "progress.json"  # written last
 
@@ -87,59 +83,3 @@ class SaveClock:
         if self.mean is not None:
             self.due_step = step + (step - self.first_step) * self.seconds / max(self.mean(elapsed_before_saving), 1e-9)
         self.started, self.first_step = time.monotonic(), step
-
-
-class CheckpointTrainer(Trainer):
-    _save_clock: SaveClock | None = None
-    _is_due = _is_asked_for = False
-
-    def _mean_over_processes(self, value: float) -> float:
-        return self.accelerator.reduce(torch.tensor(value, device=self.args.device), "mean").item()
-
-    def progress(self) -> dict[str, Any]:
-        """What a checkpoint's marker holds. Called on every process."""
-        return {}
-
-    def _run_epoch(self, **kwargs: Any) -> None:
-        if self._save_clock is None:
-            mean = self._mean_over_processes if self.args.world_size > 1 else None
-            self._save_clock = SaveClock(self.args.save_minutes, self.state.global_step, mean)
-        # Resuming in several processes, the Trainer wraps the sampler too deeply to tell it the epoch.
-        kwargs["train_dataloader"].set_epoch(kwargs["epoch"])
-        if self.state.global_step < self.state.max_steps:  # resumed at its last step, the Trainer would take one more
-            super()._run_epoch(**kwargs)
-
-    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
-        if self._save_clock:
-            self._is_due = self._save_clock.is_due(self.state.global_step, self.control.should_log)
-        is_best = self.args.save_strategy == "best" and self.control.should_evaluate  # it then saves only if it is
-        self._is_asked_for = self.control.should_save or is_best
-        self.control.should_save |= self._is_due
-        super()._maybe_log_save_evaluate(*args, **kwargs)
-
-    def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        folder = Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")
-        started = time.monotonic()
-        if self.args.should_save:
-            (folder / MARKER).unlink(missing_ok=True)
-        # Older checkpoints may go only after every process has written its part of this one.
-        args = self.args
-        asked = args.save_total_limit, args.save_only_model
-        args.save_total_limit = None
-        args.save_only_model = only_model = args.save_only_model and not self._is_due
-        super()._save_checkpoint(model, trial)
-        args.save_total_limit, args.save_only_model = asked
-        progress = self.progress() | {"timed": not self._is_asked_for, "only_model": only_model}
-        self.accelerator.wait_for_everyone()
-        if self.args.should_save:
-            write_json(folder / MARKER, progress)
-            named = [path for path in (args.resume_from_checkpoint, self.state.best_model_checkpoint) if path]
-            remove_old_checkpoints(folder.parent, args.save_total_limit, named)
-        if self._save_clock and not only_model:
-            self._save_clock.restart(self.state.global_step, started - self._save_clock.started)
-
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
-        """As the Trainer's, without the pickle of the arguments."""
-        if self.args.should_save:
-            self.model.save_pretrained(output_dir or self.args.output_dir, state_dict=state_dict)
-            self.processing_class.save_pretrained(output_dir or self.args.output_dir)

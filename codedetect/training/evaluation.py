@@ -9,6 +9,8 @@ from datasets import Features, List, Value
 
 from ..metrics import classification_metrics
 
+METRICS = ("loss", "accuracy", "macro_f1", "weighted_f1", "auc")  # what an evaluation reports
+
 
 class DetectionMetric(evaluate.Metric):
     """`predictions` are each row's class probabilities, and `references` its label."""

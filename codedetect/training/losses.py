@@ -5,8 +5,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# Equation 1 of Chauhan and Nur (2026), as multiples of lambda.
-VIEW_WEIGHTS = {"delexicalised": 1.0, "mixed": 0.5}
 _EFFECTIVE_BETA = 0.999
 
 

@@ -1,12 +1,13 @@
 """Claiming an output directory for one run, recording its progress, and replacing an earlier run safely."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import fingerprint, read_json, real_path, write_json
-from ..models.remote_code import code_files
+from ..models.saving import code_files
+from ..utils.files import fingerprint, read_json, real_path, write_json
 from .checkpoints import MARKER, checkpoint_folders, is_timed, remove_checkpoint
 
 RESULTS, JOURNAL, SUBMISSION = "results.json", "run.json", "submission.csv"
@@ -40,7 +41,12 @@ class RunFolder:
         return InputError(f"{self.path} holds {what}: choose another --output_dir, or pass --overwrite_output_dir")
 
     def _run_files(self) -> list[Path]:
-        return [self.path / name for name in (*_WRITTEN, *code_files()) if (self.path / name).exists()]
+        names = [*_WRITTEN, *code_files()]
+        with suppress(InputError, OSError):  # an earlier release saved other Python files
+            names += [
+                Path(name).name for name in read_json(self.path / "config.json", {"code_files": list})["code_files"]
+            ]
+        return [self.path / name for name in dict.fromkeys(names) if (self.path / name).exists()]
 
     def _journal(self, folder: Path) -> dict[str, Any] | None:
         if not (folder / JOURNAL).exists():

@@ -7,17 +7,17 @@ import numpy as np
 from accelerate import PartialState
 from sklearn.manifold import TSNE
 
-from ..cli import run_command
 from ..errors import InputError
-from ..files import write_json
-from ..inference import embeddings
-from ..processes import shared
-from ..runtime import tune_process
-from . import backbone
-from .arguments import Run, parse_run
+from ..runtime.classifiers import OwnClassifier
+from ..runtime.processes import map_across_processes
+from ..runtime.tuning import tune_process
+from ..utils.files import write_json
+from ..utils.terminal import run_command
 from .assembly import load_splits
-from .preparing import tokenize
-from .results import FORMAT
+from .building import build
+from .parsing import Run, parse_run
+from .results import FORMAT, describe_backbone
+from .tokenizing import tokenize
 
 PER_CLASS = {"a": 2000, "b": 500, "c": 500}
 
@@ -28,15 +28,13 @@ def project(run: Run) -> None:
     split = load_splits(run).get("validation")
     if split is None:
         raise InputError("the t-SNE map is of the validation split, and there is none")
-    model, tokenizer = backbone.build(run)
-    model.to(run.training.device)
+    model, tokenizer = build(args := run.training, run.task.labels)
+    classifier = OwnClassifier(model.to(args.device), tokenizer, args.resolved_precision, args.batch_limit)
     order = np.random.default_rng(42).permutation(len(split.rows))
     classes = range(len(run.task.labels))
     chosen = np.concatenate([order[split.labels[order] == label][: PER_CLASS[run.task.name]] for label in classes])
-    tokens = tokenize(split, tokenizer, ["original"])
-    features = shared(
-        lambda mine: embeddings(model, tokens.__getitems__(mine), run.training.batch_limit), chosen.tolist()
-    )[:, 0]
+    tokens = tokenize(split.rows, classifier, ["original"], {})
+    features = map_across_processes(lambda mine: classifier.features(tokens.__getitems__(mine)), chosen.tolist())[:, 0]
     if PartialState().is_main_process:
         points = TSNE(perplexity=min(30, len(chosen) - 1), random_state=42).fit_transform(features)
         write_json(
@@ -44,7 +42,7 @@ def project(run: Run) -> None:
             {
                 "format": FORMAT,
                 "labels": run.task.labels,
-                "backbone": backbone.describe(run, model, tokenizer),
+                "backbone": describe_backbone(args.model_name_or_path, classifier),
                 "projection": {
                     "points": points.astype(float).round(2).tolist(),
                     "classes": split.labels[chosen].tolist(),

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from ..errors import InputError
-from ..files import read_json, real_path
-from ..integrity import check_files, weight_shapes
+from ..utils.files import read_json, real_path
+from ..utils.integrity import check_files, weight_shapes
 from .checkpoints import MARKER, checkpoint_folders, is_resumable, step_of
 
 _NEEDED = ("model.safetensors", "optimizer.pt", "scheduler.pt", "trainer_state.json")
@@ -40,5 +40,6 @@ def check_checkpoint(folder: Path, args: Any, model: torch.nn.Module) -> None:
         read_json(folder / "trainer_state.json", {"global_step": int})
     except InputError as error:
         raise InputError(f"cannot resume: {error}. Delete that checkpoint, or name an earlier one") from None
-    if weight_shapes(folder / "model.safetensors") != {name: list(w.shape) for name, w in model.state_dict().items()}:
+    saved, wanted = weight_shapes(folder / "model.safetensors"), model.state_dict()
+    if sorted(saved.values()) != sorted(list(weight.shape) for weight in wanted.values()):  # saving may rename them
         raise InputError(f"cannot resume: {folder} holds another kind of model than these flags build")

@@ -10,32 +10,38 @@ import datasets
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from safetensors.torch import load_file
-from transformers import set_seed
 
-from ..checkpoint_detector import CheckpointDetector
 from ..data.splits import Split
 from ..data.submission import SubmissionWriter, submission_header
-from ..display import print_metrics
+from ..detectors.checkpoint import CheckpointBackend
+from ..detectors.detector import Detector
+from ..detectors.predicting import write_submission
 from ..errors import InputError
 from ..hub.push import prepare_repository, push
-from ..inference import probabilities
-from ..integrity import MODEL_FILES, check_files
-from ..locks import claim_file, claim_folder
-from ..models import CodeDetectModel
-from ..predicting import write_submission
-from ..processes import on_first_process
-from . import backbone
-from .arguments import Run
-from .assembly import load_splits, make_trainer, prepare_for_evaluation
-from .lora import add_adapters
+from ..runtime.classifiers import classifier_for, probabilities
+from ..runtime.processes import on_first_process
+from ..utils.integrity import check_files, model_files
+from ..utils.locks import claim_file, claim_folder
+from ..utils.terminal import print_metrics
+from .assembly import build_model, load_splits, make_trainer
+from .lora import merge_adapters
 from .output import SUBMISSION, RunFolder
-from .results import FORMAT, describe_data, describe_machine, describe_split
+from .parsing import Run
+from .results import (
+    FORMAT,
+    describe_backbone,
+    describe_data,
+    describe_machine,
+    describe_split,
+    describe_training,
+    view_logits_of,
+)
 from .resuming import check_checkpoint, choose_checkpoint, named_checkpoint
-from .trainer import DetectionTrainer
+from .trainers.detection import DetectionTrainer
 
 
 def _begin(
-    run: Run, folder: RunFolder, identity: dict[str, Any], model: CodeDetectModel
+    run: Run, folder: RunFolder, identity: dict[str, Any], model: Any
 ) -> tuple[dict[str, Any] | None, Path | None]:
     """Return the training summary if only evaluation is left, and otherwise any checkpoint to resume from."""
     args, named = run.training, named_checkpoint(run.training.resume_from_checkpoint)
@@ -47,7 +53,7 @@ def _begin(
     if args.should_save and args.process_index:  # another machine's first process, under --save_on_each_node
         folder.begin(identity, named)
     if journal["train"]:
-        on_first_process(lambda: check_files(folder.work, MODEL_FILES))
+        on_first_process(lambda: check_files(folder.work, model_files(folder.work)))
         return journal["train"], None
     [checkpoint, *others] = set(gather_object([choose_checkpoint(folder.work, named, journal)]))
     if others:
@@ -59,31 +65,24 @@ def _begin(
 
 def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], folder: RunFolder) -> dict[str, Any]:
     """Scores the labelled splits and writes the submission."""
-    # Accelerate wraps `forward` in the training precision. Predict as a freshly loaded checkpoint would.
-    model, tokenizer = (
-        trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False),
-        trainer.processing_class,
-    )
-    seen = set(splits["train"].languages)
-    limit = run.training.batch_limit
+    backend, seen = CheckpointBackend(trainer.classifier), set(splits["train"].languages)
     scores: dict[str, Any] = {}
     for name in (name for name in ("validation", "test", "test_stripped") if name in splits):
-        split = splits[name]
-        logits = trainer.view_logits(
-            trainer.eval_dataset if name == "validation" else prepare_for_evaluation(split, model, tokenizer, limit)
-        )
+        logits = view_logits_of(trainer, split := splits[name])
         scores[name] = describe_split(trainer, split, logits, run.task.labels, seen)
         if trainer.is_world_process_zero():
             print_metrics(f"{name} ({split.source.name})", scores[name])
             if name == "test" and "submission" not in splits:
                 header = submission_header(split.source.id_header, run.data.submission_header)
-                writer = SubmissionWriter(folder.work / SUBMISSION, str(time.time()), header)
+                writer = SubmissionWriter(
+                    folder.work / SUBMISSION, str(time.time()), header, names=backend.labels * backend.has_own_labels
+                )
                 writer.write(split.rows["id"][:], probabilities(logits))
                 writer.finish()
     if submission := splits.get("submission"):
         rows = submission.rows.select_columns(["id", "code"])
         write_submission(
-            CheckpointDetector(model, tokenizer, limit=limit),
+            Detector(backend),
             rows,
             len(rows),
             submission.fingerprint,
@@ -95,6 +94,7 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
 
 
 def train(run: Run) -> dict[str, Any]:
+    """Carry out a run, or continue it, and return what it writes to `results.json`."""
     args, state = run.training, PartialState()
     args.announce()
     if args.disable_tqdm or not state.is_local_main_process:
@@ -114,9 +114,7 @@ def train(run: Run) -> dict[str, Any]:
 def _train_in(folder: RunFolder, run: Run) -> dict[str, Any]:
     args, state = run.training, PartialState()
     splits = load_splits(run)
-    set_seed(args.seed)
-    model, tokenizer = backbone.build(run, clean=splits["train"].source.owners is not None)
-    merge = add_adapters(model, run.model.lora_rank) if run.model.lora_rank else lambda: None
+    model, tokenizer = build_model(run, splits)
     hub_id = args.hub_model_id or folder.path.resolve().name
     if args.push_to_hub and state.is_main_process:
         prepare_repository(hub_id, bool(args.hub_private_repo))
@@ -127,7 +125,7 @@ def _train_in(folder: RunFolder, run: Run) -> dict[str, Any]:
         "recipe": run.recipe,
         "seed": args.seed,
         "labels": run.task.labels,
-        "backbone": backbone.describe(run, model, tokenizer),
+        "backbone": describe_backbone(args.model_name_or_path, classifier_for(model, tokenizer)),
         "parameters": {"trainable": model.num_parameters(only_trainable=True), "total": model.num_parameters()},
         "settings": run.settings(),
         "data": {name: describe_data(split, run.task.labels) for name, split in splits.items()},
@@ -143,14 +141,13 @@ def _train_in(folder: RunFolder, run: Run) -> dict[str, Any]:
     trainer = make_trainer(run, splits, model, tokenizer)
     if summary:
         state.print(f"Training had finished: evaluating {folder.work}")
-        merge()
-        model.load_state_dict(load_file(folder.work / "model.safetensors"))
+        merge_adapters(model)
+        model.load_state_dict(load_file(folder.work / "model.safetensors"), strict=False)  # tied weights are saved once
     else:
         if checkpoint:
             state.print(f"Resuming from {checkpoint}")
         trainer.train(str(checkpoint) if checkpoint else None)
-        summary = trainer.summary()
-        merge()
+        summary = describe_training(trainer)
         trainer.save_model()
         if args.should_save:
             folder.mark_trained(summary)

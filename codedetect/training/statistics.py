@@ -1,42 +1,47 @@
 """What is counted in the training rows before training, and stored in the model or applied to the loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
-from ..data.splits import Split
-from ..inference import model_inputs
-from ..models import CodeDetectModel
-from ..models.surface import BUCKETS
-from .preparing import Prepared
+from ..models.scorers import BUCKETS
+from ..runtime.classifiers import OwnClassifier
+from ..runtime.ngrams import count_parts
+from .columns import as_dataset, column
+from .tokenizing import TokenizedDataset, snippets_of
 
 _SAMPLE = 100_000  # rows are enough for means and document frequencies
 _MIN_ROWS_PER_NGRAM = 3
 _MIN_CELL = 20
 
 
-def fit_surface(model: CodeDetectModel, train: Prepared) -> None:
-    """Set the style measures' means and deviations, and the n-grams' inverse document frequencies."""
-    if model.style is None and model.ngrams is None:
+def fit_scorers(classifier: OwnClassifier, train: TokenizedDataset) -> None:
+    """Set the style measures' means and deviations, and the n-grams' inverse document frequencies.
+
+    A scorer that has been trained keeps the statistics that its weights go with.
+    """
+    style, ngrams = (
+        x if x is not None and not x.weight.any() else None for x in (classifier.model.style, classifier.model.ngrams)
+    )
+    if style is None and ngrams is None:
         return
     chosen = np.sort(np.random.default_rng(0).permutation(len(train))[:_SAMPLE])
     styles, frequencies = [], torch.zeros(BUCKETS)
     for part in np.array_split(chosen, -(-len(chosen) // 1024)):
-        inputs = model_inputs(train.__getitems__(part.tolist()), torch.device("cpu"))
-        if model.style is not None:
-            styles.append(inputs["style"])
-        if model.ngrams is not None:
-            for _, buckets, _ in model.ngrams.counts(*model.original_tokens(inputs["input_ids"], inputs["lengths"])):
+        rows = train.__getitems__(part.tolist())
+        if style is not None:
+            styles.append(np.stack(list(rows["style"])))
+        if ngrams is not None:
+            for _, buckets, _ in count_parts(*classifier.original_tokens(rows), ngrams.order):
                 frequencies += buckets.bincount(minlength=BUCKETS)
-    if model.style is not None:
-        deviation, mean = torch.std_mean(torch.cat(styles), 0, correction=0)
-        model.style.mean.copy_(mean)
-        model.style.deviation.copy_(deviation.clamp(min=1e-6))
-    if model.ngrams is not None:
-        model.ngrams.idf.copy_(
-            torch.where(frequencies >= _MIN_ROWS_PER_NGRAM, (len(chosen) / frequencies).log() + 1, 0)
-        )
+    if style is not None:
+        deviation, mean = torch.std_mean(torch.from_numpy(np.concatenate(styles)), 0, correction=0)
+        style.mean.copy_(mean)
+        style.deviation.copy_(deviation.clamp(min=1e-6))
+    if ngrams is not None:
+        ngrams.idf.copy_(torch.where(frequencies >= _MIN_ROWS_PER_NGRAM, (len(chosen) / frequencies).log() + 1, 0))
 
 
 def balancing_weights(labels: np.ndarray, *strata: Sequence[object] | np.ndarray) -> np.ndarray:
@@ -50,10 +55,13 @@ def balancing_weights(labels: np.ndarray, *strata: Sequence[object] | np.ndarray
     return weights / weights.mean()
 
 
-def row_weights(split: Split, balance: Sequence[str]) -> np.ndarray:
-    strata: list[Sequence[object] | np.ndarray] = [split.languages] if "language" in balance else []
+def balancing_weights_of(dataset: Any, labels: np.ndarray, balance: Sequence[str]) -> np.ndarray:
+    """`balancing_weights` for a data set's languages, its quartiles of line count, both or neither."""
+    strata = []
+    if "language" in balance:
+        languages = column(dataset, "language")
+        strata.append(np.zeros(len(labels)) if languages is None else languages.astype(str))
     if "length" in balance:
-        batches = split.rows.select_columns("code").iter(1024)
-        lines = np.array([code.count("\n") for batch in batches for code in batch["code"]])
+        lines = np.array([code.count("\n") for batch in snippets_of(as_dataset(dataset)) for code in batch])
         strata.append(np.searchsorted(np.quantile(lines, [0.25, 0.5, 0.75]), lines))
-    return balancing_weights(split.labels, *strata) if strata else np.ones(len(split.labels))
+    return balancing_weights(labels, *strata) if strata else np.ones(len(labels))

@@ -10,8 +10,8 @@ from transformers.integrations import get_available_reporting_integrations
 from transformers.trainer_pt_utils import AcceleratorConfig
 
 from ..errors import InputError, first_line
+from .evaluation import METRICS
 
-METRICS = ("loss", "accuracy", "macro_f1", "weighted_f1", "auc")  # what an evaluation reports
 _OPTIMISER_FLAGS = ("optim_args", "adam_beta1", "adam_beta2", "adam_epsilon")
 
 
@@ -32,11 +32,12 @@ def _check_optimiser(args: Any) -> None:
         raise InputError(f"--lr_scheduler_type or --lr_scheduler_kwargs cannot be used: {first_line(error)}") from None
 
 
-def check_stock_flags(args: Any) -> None:
-    if args.do_train is False:
+def check_stock_flags(args: Any, values: dict[str, Any]) -> None:
+    """`values` has only the flags that the user or the recipe set."""
+    if values.get("do_eval") is False and args.do_eval:
+        raise InputError("--do_eval False contradicts the flags that evaluate during training")
+    if values.get("do_train") is False:
         raise InputError("--do_train False leaves an untrained head: to use a finished run, see `codedetect predict`")
-    if args.hub_strategy != "end":
-        raise InputError("--hub_strategy must be end: the model is pushed once, when the run has finished")
     if args.train_sampling_strategy not in ("random", "sequential"):
         raise InputError("--train_sampling_strategy must be random or sequential: batches have no padding to save")
     if (args.metric_for_best_model or "loss").removeprefix("eval_") not in METRICS:

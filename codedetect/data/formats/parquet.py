@@ -1,5 +1,6 @@
 """Parquet."""
 
+import json
 from itertools import count, islice
 from pathlib import Path
 
@@ -15,7 +16,14 @@ class Parquet:
         self.path, schema = path, pq.read_schema(path)
         try:
             indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-        except ValueError:
+            features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+            # `datasets` stores a ClassLabel column as numbers, and its names in the metadata.
+            self.class_names = {
+                column: {str(number): str(name) for number, name in enumerate(feature["names"])}
+                for column, feature in features.items()
+                if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+            }
+        except (ValueError, AttributeError, KeyError, TypeError):
             raise InputError(f"{path} cannot be read as Parquet: its metadata is damaged") from None
         # pandas stores an index of evenly spaced numbers in the metadata, and not as a column.
         self.ranges = {

@@ -22,7 +22,14 @@ _BLOCK = 1 << 20
 class TextFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.encoding = decode(self._sample(), ("cp1252",)).encoding
+        self.encoding = decode(sample := self._sample(), ("cp1252",)).encoding
+        accented = (line for line in sample.splitlines() if not line.isascii())
+        if not self.encoding.startswith("utf") and any(
+            decode(line, ("cp1252",)).encoding == "utf-8" for line in accented
+        ):
+            raise InputError(
+                f"{path} is not text in one encoding, as only some lines are UTF-8: save it again as UTF-8"
+            )
 
     def _open_bytes(self) -> Any:
         return COMPRESSIONS.get(self.path.suffix.lower(), open)(self.path, "rb")

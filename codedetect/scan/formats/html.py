@@ -9,7 +9,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.token import STANDARD_TYPES
 
-from ...display import printable
+from ...utils.terminal import printable
 from ..report import Entry, Report, line_ranges, shown_score
 
 _ALWAYS_SHOWN = 10  # of the highest scores, flagged or not

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...display import printable
+from ...utils.terminal import printable
 from ..report import Entry, Report, line_ranges, shown_score
 
 _FEW = 50

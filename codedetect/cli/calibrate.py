@@ -1,0 +1,18 @@
+"""Set a model's thresholds from files that people wrote."""
+
+import argparse
+from pathlib import Path
+
+from .scan import add_model_arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", help="files and folders that you know people wrote")
+    add_model_arguments(parser)
+    parser.add_argument("-o", "--output", type=Path, help="default: calibration.json, in a local model's folder")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..scan.command import calibrate
+
+    calibrate(args)

@@ -1,0 +1,1 @@
+"""`Detector`, over a trained checkpoint or the bundled linear model."""

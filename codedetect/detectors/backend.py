@@ -1,0 +1,38 @@
+"""What `Detector` needs from a kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .reading import Reading
+
+
+class Backend(ABC):
+    labels: list[str]
+    class_prior: Sequence[float] | None  # the class mix that its probabilities assume, if that is known
+    rows_per_chunk: int
+    device: str = "cpu"
+    precision: str = "float32"
+    has_encoder: bool = False
+    has_own_labels: bool = False  # then a submission gives their names, and not their numbers
+    folder: Path | None = None  # if it was loaded from one
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Names the weights."""
+
+    @property
+    @abstractmethod
+    def preprocessing(self) -> str:
+        """Names how a text is prepared for the weights."""
+
+    @abstractmethod
+    def probabilities(self, snippets: list[str], shift: np.ndarray) -> np.ndarray:
+        """Return `[rows, classes]`, with `shift` added to the logits."""
+
+    @abstractmethod
+    def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
+        """Score whole files for a scan."""

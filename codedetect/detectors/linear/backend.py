@@ -1,0 +1,48 @@
+"""The back end for the bundled model, or on one rebuilt like it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ...tasks import TASKS
+from ...text import TEXT_VERSION
+from ...utils.files import file_fingerprint
+from ..backend import Backend
+from ..reading import Reading
+from .model import WEIGHTS_FILE, LinearModel
+
+BUNDLED = "bundled"
+BUNDLED_FOLDER = Path(__file__).parents[2] / "scan" / "bundled"
+
+
+class LinearBackend(Backend):
+    folder: Path
+    rows_per_chunk = 256
+    preprocessing = str(TEXT_VERSION)
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.linear = folder, LinearModel.load(folder)
+        self.labels = list(TASKS["a"].labels)
+        self.class_prior = [1 - self.linear.machine_share.item(), self.linear.machine_share.item()]
+
+    @staticmethod
+    def find(name: str | Path | None) -> Path | None:
+        """Its folder, if `name` is a model of this kind."""
+        if name is None or (name == BUNDLED and not Path(BUNDLED, "config.json").is_file()):
+            return BUNDLED_FOLDER
+        folder = Path(name).expanduser()
+        return folder if (folder / WEIGHTS_FILE).is_file() else None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return file_fingerprint(self.folder / WEIGHTS_FILE)
+
+    def probabilities(self, snippets: list[str], shift: np.ndarray) -> np.ndarray:
+        scores = np.array([reading.score for reading in self.read(snippets, explain=False)])
+        shifted = np.stack([1 - scores, scores], axis=1) * np.exp(shift)
+        return shifted / shifted.sum(1, keepdims=True)
+
+    def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
+        return [self.linear.read(text, explain) for text in texts]

@@ -1,0 +1,18 @@
+# Ours, for Subtask C. It uses no encoder: it is a linear model on style measures and token n-grams.
+task: c
+model_name_or_path: microsoft/codebert-base  # for its tokenizer
+style: all
+ngrams: 3
+windows: 64  # so that the n-grams cover long snippets too
+truncation: first_last
+class_weights: balanced
+surface_l2: 3.0e-4
+encoder_layers: 0
+batch_size: 256
+num_train_epochs: 2
+min_steps: 500  # adds epochs on small data
+
+# These apply only if --encoder_layers adds an encoder, which is then frozen.
+trainable_layers: 0
+head_learning_rate: 1.0e-3
+learning_rate: 2.0e-5

@@ -1,0 +1,1 @@
+"""Running a model quickly on the hardware at hand. Checkpoints carry none of this."""

@@ -1,0 +1,39 @@
+"""The repositories behind the bundled detector."""
+
+import csv
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from ...errors import InputError
+from ..corpus.labelling import Rules
+from ..corpus.repositories import Repository, locate
+
+LISTING = Path(__file__).with_name("repositories.csv")
+_CHATGPT = date(2022, 11, 30)
+_MAX_FILES = {"train": 150, "threshold": 300}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`role` is train, or threshold for a project that refuses AI contributions."""
+
+    role: str
+    repository: Repository
+    rules: Rules
+
+
+def read_listing(path: Path, clones: Path | None) -> list[Entry]:
+    """`clones` holds mirrors as owner/name. Without it, they are downloaded."""
+    entries = []
+    with path.open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            name, role = row["repository"], row["role"]
+            repository = Repository(name, clones / name) if clones else locate(f"https://github.com/{name}")
+            rules = Rules(_CHATGPT, role != "train", _MAX_FILES[role], row["commit"], date.fromisoformat(row["until"]))
+            entries.append(Entry(role, repository, rules))
+    roles: dict[str, str] = {}
+    for entry in entries:
+        if roles.setdefault(entry.repository.owner, entry.role) != entry.role:
+            raise InputError(f"{path} gives the owner {entry.repository.owner} two roles")
+    return entries

@@ -1,0 +1,16 @@
+"""Writing Markdown in which whatever came from the data stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from .terminal import printable
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*|<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]], escape: bool = True) -> str:
+    """With `escape` off, the cells are Markdown already."""
+    lines = (map(markdown_text, row) if escape else row for row in (header, ["---"] * len(header), *rows))
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -1,0 +1,62 @@
+"""What commands print. Names that come from users' files are never read as markup."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ..errors import InputError
+
+
+def printable(text: str) -> str:
+    """Escape control characters, which a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.box import SIMPLE_HEAD  # here, because a scan of one file needs only `printable`
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=SIMPLE_HEAD)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(f"{cell:.4f}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def print_metrics(title: str, metrics: dict[str, Any]) -> None:
+    low, high = metrics["macro_f1_interval"]
+    auc = "" if metrics["auc"] is None else f", AUC {metrics['auc']:.4f}"
+    print(
+        f"{title}: macro F1 {metrics['macro_f1']:.4f} (95% interval {low:.3f} to {high:.3f}) on {metrics['rows']:,} "
+        f"rows; accuracy {metrics['accuracy']:.4f}, weighted F1 {metrics['weighted_f1']:.4f}{auc}"
+    )
+    if metrics["collapse"]:
+        print(f"Warning: {metrics['collapse']}.")
+    print_table(
+        ("class", "precision", "recall", "F1", "rows"),
+        ((name, *row.values()) for name, row in metrics["per_class"].items()),
+    )
+    if metrics["per_language"]:
+        print_table(
+            ("language", "macro F1", "accuracy", "rows"),
+            ((name, row["macro_f1"], row["accuracy"], row["rows"]) for name, row in metrics["per_language"].items()),
+        )
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """Run a command, turning what the user can mend into one line on standard error."""
+    try:
+        command()
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (InputError, OSError, FloatingPointError) as error:
+        sys.exit(f"error: {printable(str(error))}")
+    except KeyboardInterrupt:
+        print("\nInterrupted. Training and predicting continue if you run the same command again.", file=sys.stderr)
+        sys.exit(130)
