@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -11,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from helpers import build, make_rows, make_trainer, parse, train, write_parquet
+from helpers import build, make_rows, make_trainer, parse, python, train, write_parquet
 from repos import tidy, write
 from transformers import PreTrainedModel, pipeline
 
@@ -207,3 +208,26 @@ def test_a_skipped_fp16_step_leaves_valid_json(backbone, data, tmp_path):
     trainer.train()
     trainer.state.log_history[0]["grad_norm"] = float("inf")
     assert "loss" in json.loads(json.dumps(describe_training(trainer), allow_nan=False))["history"][0]
+
+
+SLOW_TO_FREE = """
+import time, torch, torch.distributed as distributed
+import codedetect.runtime.processes
+
+class Message(torch.Tensor):
+    def __del__(self, sleep=time.sleep):  # Gloo's thread is still freeing it when the script ends
+        freeing.append(True)
+        for _ in range(10):
+            sleep(0.005)
+
+freeing = []
+distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+group = distributed.group.WORLD  # as a model that is wrapped for distributed training holds it
+distributed.all_reduce(torch.ones(1 << 22).as_subclass(Message), async_op=True)
+while not freeing:
+    time.sleep(0.001)
+"""
+
+
+def test_a_process_ends_cleanly_right_after_its_last_message():
+    python("-c", SLOW_TO_FREE, env={"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"})

@@ -10,7 +10,7 @@ from codedetect.utils.parallel import ordered_map
 SCRIPT = """
 import time
 from codedetect.cli import run_command
-from codedetect.parallel import ordered_map
+from codedetect.utils.parallel import ordered_map
 run_command(lambda: [print(flush=True) for _ in ordered_map(time.sleep, [0, 0, 90, 90], 2)])
 """
 
@@ -31,7 +31,7 @@ def test_no_worker_outlives_an_interrupted_or_killed_command(stop):
         stderr=pipe,
         start_new_session=True,
     ) as process:
-        process.stdout.readline()
+        assert process.stdout.readline() == b"\n"  # the workers are running
         stop(process.pid)
         process.communicate(timeout=60)  # returns once no process holds the pipes
     assert process.returncode

@@ -1,15 +1,28 @@
 """Sharing work among the launcher's processes."""
 
+import atexit
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+import torch.distributed as distributed
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 
 from ..errors import InputError
 
 Result = TypeVar("Result")
+
+
+@atexit.register
+def _let_gloo_finish() -> None:
+    """Gloo's threads need Python to free the last message, and abort the process if Python is already shutting down.
+
+    They cannot be joined, and `destroy_process_group` leaves them running (pytorch/pytorch#190489).
+    """
+    if distributed.is_available() and distributed.is_initialized() and "gloo" in distributed.get_backend():
+        time.sleep(0.5)
 
 
 def on_first_process(work: Callable[[], Result]) -> Result:
