@@ -15,6 +15,7 @@ from transformers import TrainerCallback, trainer  # noqa: E402
 from codedetect import Detector  # noqa: E402
 from codedetect.cli import main  # noqa: E402
 from codedetect.recipes import RECIPES  # noqa: E402
+from codedetect.runtime.verifying import verified_attention  # noqa: E402
 
 CASES = {name: f"--recipe {name}" for name in RECIPES} | {
     "every-loss": "--recipe weighted --focal_gamma 2 --logit_adjustment 1 --contrastive_weight 0.1 --balanced_sampling",
@@ -48,6 +49,7 @@ if __name__ == "__main__":
     backbone, data, output = map(Path, sys.argv[1:])
     trainer.DEFAULT_CALLBACKS.append(Marks)
     report = {"itself": faults_that_it_must_notice()}
+    report["attention"] = verified_attention(torch.device("pretend", 0), None, 2, 32).__name__  # which waits, once
     for name, flags in CASES.items():
         whole, resumed = output / name / "whole", output / name / "resumed"
         results = train(backbone, data, whole, f"{flags} {STEPS}")

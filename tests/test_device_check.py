@@ -11,7 +11,7 @@ from codedetect.device_check import command
 from codedetect.device_check.stand_ins import Size, write_backbone, write_rows
 from codedetect.errors import InputError
 from codedetect.recipes import PAPER_RECIPES
-from codedetect.runtime import encoders
+from codedetect.runtime import packed
 from codedetect.training.parsing import parse_run
 
 TINY = Size(layers=2, width=32, vocabulary=400, tokens=32, warm_up=1, timed=1)
@@ -33,7 +33,7 @@ def test_it_passes_and_leaves_only_a_submission(tmp_path, capsys):
 def test_it_names_each_fault(tmp_path, monkeypatch):
     write = SubmissionWriter.write
     monkeypatch.setattr(command, "PAPER_RECIPES", ["baseline"])
-    monkeypatch.setattr(encoders, "add_dropped", lambda residual, update, dropout: residual + 1.1 * update)
+    monkeypatch.setattr(packed, "add_dropped", lambda residual, update, dropout: residual + 1.1 * update)
     monkeypatch.setattr(Trainer, "_load_optimizer_and_scheduler", lambda *_: None)
     monkeypatch.setattr(SubmissionWriter, "write", lambda self, ids, chances: write(self, ids[::-1], chances))
     with pytest.raises(InputError, match=r"failed: .*gradients in float32.*resuming, the submission"):

@@ -122,8 +122,7 @@ def test_the_whole_run_uses_the_precision_asked_for(backbone, data, tmp_path, mo
     used = set()
     monkeypatch.setenv("CODEDETECT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16}, raising=False)
-    monkeypatch.setattr(encoders, "has_cpu_bf16", lambda: False)  # its prepared weights need the real instructions
-    monkeypatch.setattr("codedetect.runtime.classifiers.encode", recording)
+    monkeypatch.setattr("codedetect.runtime.classifiers.own.encode", recording)
     expected = precision if precision != "auto" else "bf16" if has_bf16 else "float32"
     for recipe in ("frozen", "partial"):
         results = train(backbone, data, tmp_path / recipe, f"--recipe {recipe} --precision {precision} --max_steps 1")
@@ -166,14 +165,14 @@ def test_attention_dropout_without_the_fused_kernel(steady_backbone, tmp_path, m
     for layer in model.train().encoder.encoder.layer:
         layer.attention.self.dropout.p = 1e-12
     rows = tokenizer.encode_snippets(SNIPPETS)
-    tokens, lengths = torch.tensor(np.concatenate(rows["input_ids"])).long(), np.concatenate(rows["lengths"]).tolist()
-    encode, last = (encoders.encode_packed, True) if pooling == "first" else (encoders.encode_padded, pooling)
-    fused = encode(model.encoder, tokens, lengths, last)
+    tokens, lengths = np.concatenate(rows["input_ids"]), np.concatenate(rows["lengths"]).tolist()
+    monkeypatch.setattr(encoders, "SequenceAttention", attention.BinnedAttention)
+    fused = encoders.encode(model.encoder, tokens, lengths, pooling)
     assert not attention.has_fused_dropout(torch.device("mps"))
     for module in (attention, encoders):
         monkeypatch.setattr(module, "has_fused_dropout", lambda device: False)
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", None)
-    torch.testing.assert_close(encode(model.encoder, tokens, lengths, last), fused, atol=1e-5, rtol=0)
+    torch.testing.assert_close(encoders.encode(model.encoder, tokens, lengths, pooling), fused, atol=1e-5, rtol=0)
 
 
 def test_no_file_is_renamed_while_open(backbone, data, tmp_path, monkeypatch):

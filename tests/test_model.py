@@ -2,17 +2,11 @@ import numpy as np
 import pytest
 import torch
 from helpers import build, make_rows, parse
-from hypothesis import given
-from hypothesis import strategies as st
-from transformers import AutoModel, AutoTokenizer, RobertaConfig
+from transformers import AutoTokenizer, RobertaConfig
 
 from codedetect.errors import InputError
 from codedetect.models import CodeDetectConfig, CodeDetectModel, CodeDetectTokenizer, Encoding
 from codedetect.recipes import RECIPES
-from codedetect.runtime.attention import SequenceAttention
-from codedetect.runtime.dropout import add_dropped
-from codedetect.runtime.encoders import encode_packed
-from codedetect.runtime.grouping import consecutive_groups, length_groups
 from codedetect.runtime.precision import resolve_precision
 
 SNIPPETS = ["", *(row["code"] for row in make_rows(40))]
@@ -39,20 +33,6 @@ def test_building_keeps_pretrained_weights_and_the_heads_initialisation(backbone
     assert not any(weight.requires_grad for weight in CodeDetectModel.from_pretrained(tmp_path).encoder.parameters())
 
 
-@pytest.mark.parametrize("grouped", [False, True], ids=["cpu attention", "gpu attention"])
-def test_packed_forward_and_gradients_equal_the_stock_encoders(steady_backbone, grouped):
-    encoder = AutoModel.from_pretrained(steady_backbone, add_pooling_layer=False).train()
-    batch = AutoTokenizer.from_pretrained(steady_backbone)([*SNIPPETS, "x\n" * 240], padding=True, return_tensors="pt")
-    tokens, lengths = batch.input_ids[batch.attention_mask.bool()], batch.attention_mask.sum(1).tolist()
-    stock, ours = encoder(**batch).last_hidden_state[:, 0], encode_packed(encoder, tokens, lengths, grouped)
-    torch.testing.assert_close(ours, stock, atol=1e-5, rtol=1e-4)
-    direction = torch.randn(stock.shape, generator=torch.Generator().manual_seed(0))
-    gradients = [torch.autograd.grad(output, list(encoder.parameters()), direction) for output in (ours, stock)]
-    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
-    with torch.no_grad():  # several packs
-        torch.testing.assert_close(encode_packed(encoder, tokens, lengths, grouped), stock, atol=1e-5, rtol=1e-4)
-
-
 def test_reduced_precision_is_the_same_for_a_large_call_and_for_one_row(backbone, tmp_path):
     model, tokenizer = build(parse(backbone, None, tmp_path, "--recipe baseline --precision auto"))
     with torch.no_grad():
@@ -69,44 +49,6 @@ def test_other_backbones_give_each_rows_own_result(other_backbone, tmp_path, poo
         states = model.encoder(torch.tensor([tokenizer(code).input_ids])).last_hidden_state[0]
         pooled = states.mean(0) if pooling == "mean" else states[-1 if "llama" in other_backbone.name else 0]
         torch.testing.assert_close(logits, model.head(pooled), atol=1e-5, rtol=1e-4)
-
-
-def test_dropout_has_the_stated_rate_scale_and_independence():
-    torch.manual_seed(0)
-    ones = torch.ones(1000, 500)
-    first, second = (add_dropped(ones, ones, torch.nn.Dropout(0.1)) - 1 for _ in range(2))
-    assert first.unique().tolist() == pytest.approx([0, 1 / 0.9])
-    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.002)
-    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.01, abs=0.001)
-    assert ((first[1:] == 0) & (first[:-1] == 0)).float().mean() == pytest.approx(0.01, abs=0.001)
-
-
-def test_attention_dropout_drops_weights_at_the_stated_rate():
-    torch.manual_seed(0)
-    flat, identity = torch.zeros(200, 4, 200), torch.eye(200)[:, None].expand(200, 4, 200)
-    weights = SequenceAttention([200])(flat, flat, identity, 0.1, first_only=False) * 200
-    assert weights.unique().tolist() == pytest.approx([0, 1 / 0.9])
-    assert (weights == 0).float().mean() == pytest.approx(0.1, abs=0.004)
-
-
-def test_dropout_varies_the_output_as_much_as_the_stock_encoders(backbone):
-    encoder = AutoModel.from_pretrained(backbone).train()
-    ids = AutoTokenizer.from_pretrained(backbone)([SNIPPETS[2]] * 1500, return_tensors="pt").input_ids
-    torch.manual_seed(0)
-    with torch.no_grad():
-        stock = encoder(ids).last_hidden_state[:, 0]
-        ours = encode_packed(encoder, ids.flatten(), [ids.shape[1]] * len(ids), grouped=False)
-    assert ours.std(0).mean().item() == pytest.approx(stock.std(0).mean().item(), rel=0.03)
-    torch.testing.assert_close(ours.mean(0), stock.mean(0), atol=0.06, rtol=0)
-
-
-@given(st.lists(st.integers(1, 600), min_size=1), st.integers(1, 3000))
-def test_groups_hold_each_sequence_once(lengths, budget):
-    assert [size for part in consecutive_groups(lengths, budget) for size in lengths[part]] == lengths
-    assert all(sum(lengths[part]) <= budget + max(lengths) for part in consecutive_groups(lengths, budget))
-    groups = length_groups(lengths, 50, budget)
-    assert sorted(index for group in groups for index in group) == list(range(len(lengths)))
-    assert all(sum(lengths[group[0]] - lengths[index] for index in group) <= 50 for group in groups)
 
 
 @pytest.mark.parametrize("repeats", [30, 30_000])

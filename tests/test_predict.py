@@ -10,6 +10,7 @@ from codedetect import Detector
 from codedetect.cli import main
 from codedetect.detectors import checkpoint as checkpoint_detector
 from codedetect.errors import InputError
+from codedetect.runtime.classifiers import OwnClassifier
 
 SNIPPETS = ["", "null", "<s><pad>", "def f():\n\tx+=1\n" * 300, *(row["code"] for row in make_rows(9, 5))]
 
@@ -116,15 +117,15 @@ def test_an_interrupted_job_continues_only_on_the_same_input(trained, tmp_path, 
     def predict(name, snippets):
         main(["predict", snippet_file(tmp_path, snippets), "--model", str(trained), "-o", str(tmp_path / name)])
 
-    def counted(self, snippets, class_mix):
-        seen.extend(snippets)
-        if len(seen) > limit:
+    def counted(self, snippets):
+        if len(seen) >= limit:
             raise KeyboardInterrupt
-        return original(self, snippets, class_mix)
+        seen.extend(snippets)
+        return original(self, snippets)
 
-    seen, limit, original = [], 8, Detector.predict_proba
+    seen, limit, original = [], 8, OwnClassifier.encode
     monkeypatch.setattr(checkpoint_detector, "rows_per_chunk", lambda device: 4)
-    monkeypatch.setattr(Detector, "predict_proba", counted)
+    monkeypatch.setattr(OwnClassifier, "encode", counted)
     with pytest.raises(SystemExit):
         predict("out.csv", SNIPPETS)
     assert not (tmp_path / "out.csv").exists()

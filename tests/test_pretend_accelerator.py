@@ -28,6 +28,10 @@ def test_it_notices_waits_and_misplaced_tensors(report):
     assert report["itself"]["waits"] == 4 and "same device" in report["itself"]["mixing"]
 
 
+def test_the_gpus_pass_proves_itself(report):
+    assert report["attention"] == "BinnedAttention"
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_only_a_step_that_logs_or_saves_waits(report, case):
     assert report[case]["device"].endswith("(pretend)")

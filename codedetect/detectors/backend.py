@@ -1,7 +1,7 @@
 """What `Detector` needs from a kind of model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +30,8 @@ class Backend(ABC):
         """Names how a text is prepared for the weights."""
 
     @abstractmethod
-    def probabilities(self, snippets: list[str], shift: np.ndarray) -> np.ndarray:
-        """Return `[rows, classes]`, with `shift` added to the logits."""
+    def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield `[rows, classes]` for each list of snippets, with `shift` added to the logits."""
 
     @abstractmethod
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:

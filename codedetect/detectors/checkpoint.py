@@ -1,7 +1,7 @@
 """The back end for a transformer checkpoint: one of ours, or any stock sequence classifier."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +16,7 @@ from ..tasks import CUSTOM, TASKS
 from ..text import TEXT_VERSION
 from ..text.cleaning import clean
 from ..utils.files import fingerprint
-from ..utils.parallel import chunks
+from ..utils.parallel import chunks, one_ahead
 from .backend import Backend
 from .reading import Reading
 from .windows import read_in_windows
@@ -40,7 +40,8 @@ class CheckpointBackend(Backend):
         name = Path(name).expanduser().as_posix()
         model, tokenizer = load_classifier(name, revision, is_local_model(name, "--model", revision))
         precision = precision or getattr(model.config, "precision", "float32")
-        return cls(classifier_for(model.to(device), tokenizer, precision), Path(name) if Path(name).is_dir() else None)
+        classifier = classifier_for(model.to(device), tokenizer, precision, is_private=True)
+        return cls(classifier, Path(name) if Path(name).is_dir() else None)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -51,8 +52,9 @@ class CheckpointBackend(Backend):
         vocabulary = sorted(self.classifier.tokenizer.get_vocab().items())
         return fingerprint(TEXT_VERSION, self.classifier.encoding, vocabulary)
 
-    def probabilities(self, snippets: list[str], shift: np.ndarray) -> np.ndarray:
-        return probabilities(self.classifier.view_logits(self.classifier.encode(snippets)).cpu().numpy() + shift)
+    def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
+        for rows in one_ahead(self.classifier.encode, parts):  # so that the device never waits for the tokenizer
+            yield probabilities(self.classifier.view_logits(rows).cpu().numpy() + shift)
 
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
         # A checkpoint from before 0.3.0 does not say what it was trained on. One that scans should know a corpus.
@@ -61,6 +63,6 @@ class CheckpointBackend(Backend):
 
         def scores(snippets: list[str]) -> list[float]:
             parts = chunks((clean(code).text if is_unrecorded else code for code in snippets), self.rows_per_chunk, len)
-            return [score for part in parts for score in self.probabilities(part, np.zeros(2))[:, machine].tolist()]
+            return [score for part in self.probabilities(parts, np.zeros(2)) for score in part[:, machine].tolist()]
 
         return read_in_windows(scores, texts, explain)

@@ -127,9 +127,7 @@ class Detector:
             An array with a row for each snippet, and a column for each name in `labels`.
         """
         shift = self.prior_shift(class_mix) if class_mix else np.zeros(len(self.labels))
-        parts = [
-            self.backend.probabilities(x, shift) for x in chunks(_checked(snippets), self.backend.rows_per_chunk, len)
-        ]
+        parts = list(self.backend.probabilities(chunks(_checked(snippets), self.backend.rows_per_chunk, len), shift))
         return np.concatenate(parts) if parts else np.empty((0, len(self.labels)))
 
     def predict(self, snippets: Iterable[str], class_mix: ClassMix | None = None) -> list[Prediction]:

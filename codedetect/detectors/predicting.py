@@ -1,11 +1,13 @@
 """Streaming a file of snippets through a detector into a submission."""
 
 import argparse
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
@@ -14,7 +16,7 @@ from ..data.ids import check_ids
 from ..data.submission import SubmissionWriter, submission_header
 from ..data.tables import Table
 from ..runtime.devices import announce, choose_device_type
-from ..runtime.processes import map_across_processes, on_first_process
+from ..runtime.processes import join_shares, on_first_process, own_share
 from ..runtime.tuning import tune_process
 from ..utils.files import code_fingerprint, file_fingerprint, fingerprint
 from ..utils.locks import claim_file
@@ -41,11 +43,11 @@ def write_submission(
 ) -> None:
     """Every process calls this with the same records. The main one writes."""
     state, backend = PartialState(), detector.backend
-    writer = None
+    writer, shift = None, detector.prior_shift(class_mix) if class_mix else np.zeros(len(detector.labels))
     if state.is_main_process:
         job = fingerprint(
             input_fingerprint,
-            detector.prior_shift(class_mix).tolist() if class_mix else None,
+            shift.tolist(),
             backend.fingerprint,
             backend.preprocessing,
             backend.precision,
@@ -55,14 +57,20 @@ def write_submission(
         writer = SubmissionWriter(output, job, header, detector.labels if with_probabilities else (), names)
     [done] = broadcast_object_list([writer.rows_done if writer else None])
     size = backend.rows_per_chunk * state.num_processes
+    read: deque[list[Mapping[str, str]]] = deque()  # the back end may read ahead
+
+    def shares() -> Iterator[list[str]]:
+        for chunk in chunks(islice(records, done, None), size, lambda record: len(record["code"])):
+            read.append(chunk)
+            yield own_share([record["code"] for record in chunk])
+
     title = f"Predicting (continued from row {done:,})" if done else "Predicting"
     with tqdm(
         desc=title, total=total, initial=done, unit="row", disable=quiet or not writer, mininterval=1
     ) as progress:
-        for chunk in chunks(islice(records, done, None), size, lambda record: len(record["code"])):
-            predicted = map_across_processes(
-                lambda mine: detector.predict_proba(mine, class_mix), [record["code"] for record in chunk]
-            )
+        for share in backend.probabilities(shares(), shift):
+            chunk = read.popleft()
+            predicted = join_shares(share, len(chunk))
             if writer:
                 writer.write([record["id"] for record in chunk], predicted)
             progress.update(len(chunk))

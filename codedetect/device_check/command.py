@@ -72,10 +72,10 @@ class DeviceCheck:
 
     def arithmetic(self) -> None:
         rows: list[list[object]] = []
-        for found in compare_with_stock(parse_run([*self.flags, "--recipe", "baseline"])):
-            verdict = self._verdict(f"{found.quantity} in {found.precision}", found.passed)
-            rows.append([found.precision, found.quantity, f"{found.ours:.1e}", f"{found.stock:.1e}", verdict])
-        header = ["precision", "quantity", "our error", "stock error", "result"]
+        for precision, attention, found in compare_with_stock(parse_run([*self.flags, "--recipe", "baseline"])):
+            verdict = self._verdict(f"{found.quantity} in {precision}", found.passed)
+            rows.append([precision, attention, found.quantity, f"{found.ours:.1e}", f"{found.stock:.1e}", verdict])
+        header = ["precision", "attention", "quantity", "our error", "stock error", "result"]
         self._table("Relative error against the stock encoder in float32:", header, rows)
 
     def training(self) -> None:

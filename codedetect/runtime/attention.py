@@ -1,18 +1,21 @@
 """Self-attention over sequences that lie end to end, without padding.
 
-Both kinds take `query`, `key` and `value` as [tokens, heads, head size] and return the shape of `query`. With
-`first_only`, `query` has one token per sequence.
+Each kind is laid out once for a batch, and serves all layers. It takes `query` as [tokens, heads, head size] and
+`pairs` as [tokens, key and value, heads, head size], and returns the shape of `query`. With `first_only`, `query` has
+one token for each sequence.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .dropout import keep_mask
-from .grouping import length_groups, padded_layout, to_device
+from .grouping import fill_bins, to_device
 
 
 def has_fused_dropout(device: torch.device) -> bool:
@@ -20,49 +23,87 @@ def has_fused_dropout(device: torch.device) -> bool:
     return device.type != "mps"
 
 
-class SequenceAttention:
+class Attention(ABC):
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        self.lengths, self.device = list(lengths), device
+
+    @abstractmethod
+    def __call__(self, query: Tensor, pairs: Tensor, rate: float, first_only: bool) -> Tensor: ...
+
+
+class SequenceAttention(Attention):
     """For a CPU: one sequence at a time, so that its scores stay in the cache."""
 
-    def __init__(self, lengths: Sequence[int]) -> None:
-        self.lengths = list(lengths)
-
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, rate: float, first_only: bool) -> Tensor:
+    def __call__(self, query: Tensor, pairs: Tensor, rate: float, first_only: bool) -> Tensor:
         queries = (query * query.shape[-1] ** -0.5).split(1 if first_only else self.lengths)
         outputs = []
-        for q, k, v in zip(queries, key.split(self.lengths), value.split(self.lengths), strict=True):
-            weights = torch.bmm(q.transpose(0, 1), k.permute(1, 2, 0)).softmax(-1)
+        for own_query, own_pairs in zip(queries, pairs.split(self.lengths), strict=True):
+            key, value = own_pairs.permute(1, 2, 0, 3).contiguous()
+            weights = torch.bmm(own_query.transpose(0, 1).contiguous(), key.mT).softmax(-1)
             if rate:
                 weights = weights * keep_mask(weights, rate)
-            outputs.append(torch.bmm(weights, v.transpose(0, 1)).transpose(0, 1))
-        return torch.cat(outputs) / (1 - rate) if rate else torch.cat(outputs)
+            outputs.append(torch.bmm(weights, value).transpose(0, 1))
+        return torch.cat(outputs).div_(1 - rate) if rate else torch.cat(outputs)
 
 
-class GroupedAttention:
-    """For a GPU: a few large padded groups through the fused kernel, laid out once for all layers."""
+class BinnedAttention(Attention):
+    """For any GPU: the sequences share bins of one width, where a mask keeps them apart. One call serves them all."""
 
-    def __init__(self, lengths: Sequence[int], device: torch.device, slack: int = 4096) -> None:
-        groups = length_groups(lengths, slack, budget=1 << 20)
-        layouts = [padded_layout(lengths, group) for group in groups]
-        self.groups = [
-            (to_device(np.array(group)[:, None], device), to_device(places, device), to_device(mask, device))
-            for group, (places, mask) in zip(groups, layouts, strict=True)
-        ]
-        # Where each sequence, and each token, lies in the groups' joined output.
-        real = np.flatnonzero(np.concatenate([mask.ravel() for _, mask in layouts]))
-        self.token_order = to_device(real[np.concatenate([places[mask] for places, mask in layouts]).argsort()], device)
-        self.sequence_order = to_device(np.concatenate(groups).argsort(), device)
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        super().__init__(lengths, device)
+        self.width = -(-max(lengths) // 16) * 16  # the fused kernel would pad any other mask at each call
+        self.bins = fill_bins(lengths, self.width)
+        self.places, self.owners, self.cells = self._lay_out(self.lengths, self.width)
+        self.layouts: dict[bool, tuple[Tensor, Tensor, Tensor]] = {}
 
-    def __call__(self, query: Tensor, key: Tensor, value: Tensor, rate: float, first_only: bool) -> Tensor:
-        outputs = []
-        for sequences, places, mask in self.groups:
-            q, k, v = (
-                tensor.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
-                for tensor, index in ((query, sequences if first_only else places), (key, places), (value, places))
-            )
-            if rate and not has_fused_dropout(q.device):
-                scores = (q * q.shape[-1] ** -0.5 @ k.mT).masked_fill(~mask[:, None, None], -torch.inf)
-                attended = F.dropout(scores.softmax(-1), rate) @ v
-            else:
-                attended = F.scaled_dot_product_attention(q, k, v, mask[:, None, None], dropout_p=rate)
-            outputs.append(attended.transpose(1, 2).flatten(0, 1))
-        return torch.cat(outputs).index_select(0, self.sequence_order if first_only else self.token_order)
+    def _lay_out(self, sizes: list[int], width: int) -> tuple[Tensor, Tensor, Tensor]:
+        """The token in each cell of the bins, the sequence that it belongs to, and each token's cell."""
+        owners, starts = np.full((len(self.bins), width), -1), np.empty(len(sizes), np.int64)
+        for number, members in enumerate(self.bins):
+            row = np.repeat(members, [sizes[member] for member in members])
+            owners[number, : len(row)] = row
+            starts[members] = number * width + np.cumsum([0, *(sizes[member] for member in members[:-1])])
+        cells = np.arange(sum(sizes)) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+        places = np.zeros(owners.size, np.int64)
+        places[cells] = np.arange(len(cells))
+        return to_device(places, self.device), to_device(owners, self.device), to_device(cells, self.device)
+
+    def _queries(self, first_only: bool, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        if first_only not in self.layouts:
+            places, owners, cells = self.places, self.owners, self.cells
+            if first_only:
+                places, owners, cells = self._lay_out([1] * len(self.lengths), max(map(len, self.bins)))
+            # An empty cell may see all of its bin. Its result is dropped, but must be finite.
+            owners = owners[:, None, :, None]
+            is_hidden = (owners != self.owners[:, None, None]) & (owners >= 0)
+            mask = torch.zeros_like(is_hidden, dtype=dtype).masked_fill_(is_hidden, -torch.inf)
+            self.layouts[first_only] = places, mask, cells
+        return self.layouts[first_only]
+
+    def __call__(self, query: Tensor, pairs: Tensor, rate: float, first_only: bool) -> Tensor:
+        places, mask, cells = self._queries(first_only, query.dtype)
+        query = query.index_select(0, places).unflatten(0, (len(self.bins), -1)).transpose(1, 2)
+        key, value = pairs.index_select(0, self.places).unflatten(0, (len(self.bins), -1)).permute(2, 0, 3, 1, 4)
+        if rate and not has_fused_dropout(self.device):
+            attended = F.dropout((query * query.shape[-1] ** -0.5 @ key.mT + mask).softmax(-1), rate) @ value
+        else:
+            with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):  # cuDNN would plan for each new shape
+                attended = F.scaled_dot_product_attention(query, key, value, mask, dropout_p=rate)
+        return attended.transpose(1, 2).flatten(0, 1).index_select(0, cells)
+
+
+class FlashAttention(Attention):
+    """For Ampere and later, in half precision: the kernel takes the sequences as they lie, and wastes nothing."""
+
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
+        super().__init__(lengths, device)
+        self.edges = to_device(np.cumsum([0, *lengths], dtype=np.int32), device)
+        self.first_edges = to_device(np.arange(len(lengths) + 1, dtype=np.int32), device)
+
+    def __call__(self, query: Tensor, pairs: Tensor, rate: float, first_only: bool) -> Tensor:
+        longest = max(self.lengths)
+        edges, queries = (self.first_edges, 1) if first_only else (self.edges, longest)
+        # The public `varlen_attn` calls this operator too, but offers no dropout.
+        return torch.ops.aten._flash_attention_forward(
+            query, *pairs.unbind(1), edges, self.edges, queries, longest, rate, False, False
+        )[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +28,32 @@ def length_groups(lengths: Sequence[int], slack: int, budget: int) -> list[list[
             groups.append([])
             longest, waste = lengths[index], 0
         groups[-1].append(index)
-    return groups
+    return [sorted(group) for group in groups]
+
+
+def padding_groups(lengths: Sequence[int], model: Any) -> list[list[int]]:
+    """The groups for a model's own padded pass. A further pass pays only where the padding would cost more."""
+    narrowness = max(768 // getattr(model.config, "hidden_size", 768), 1)  # a narrow model's tokens cost little
+    slack, budget = (32, 1024) if model.device.type == "cpu" else (4096, 32768)
+    return length_groups(lengths, slack * narrowness**2, budget * narrowness)
+
+
+def in_order(results: list[Tensor], groups: list[list[int]]) -> Tensor:
+    """Join the groups' results, and put them back in the order of the sequences."""
+    joined, places = torch.cat(results), np.concatenate(groups).argsort()
+    return joined if (np.diff(places) > 0).all() else joined.index_select(0, to_device(places, joined.device))
+
+
+def fill_bins(lengths: Sequence[int], width: int) -> list[list[int]]:
+    """Put each sequence, longest first, into the first bin that has room for it."""
+    bins: list[list[int]] = []
+    room = np.full(len(lengths), width)
+    for index in np.argsort(np.negative(lengths), kind="stable").tolist():
+        number = int((room >= lengths[index]).argmax())
+        bins += [[]] * (number == len(bins))
+        bins[number].append(index)
+        room[number] -= lengths[index]
+    return bins
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:

@@ -21,3 +21,7 @@ def resolve_precision(precision: str, device_type: str) -> str:
         # P100s and T4s only emulate bf16, which is slower than float32.
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     return "bf16" if device_type == "cpu" and has_cpu_bf16() else "float32"
+
+
+def autocast_dtype(device: torch.device) -> torch.dtype | None:
+    return torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None

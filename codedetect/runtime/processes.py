@@ -39,7 +39,16 @@ def on_first_process(work: Callable[[], Result]) -> Result:
     return outcome
 
 
-def map_across_processes(work: Callable[[Any], np.ndarray], items: Sequence[Any]) -> np.ndarray:
-    """Have each process do its share of `items`. All get the whole result, with each item once, in order."""
+def own_share(items: Sequence[Any]) -> list[Any]:
+    """This process's part of `items`. It is never empty: a process with nothing to do gets the last item again."""
     with PartialState().split_between_processes(list(items)) as mine:
-        return np.concatenate(gather_object([work(mine)] if mine else []))
+        return mine or [items[-1]]
+
+
+def join_shares(result: np.ndarray, count: int) -> np.ndarray:
+    """Give all processes the results for all `count` items, each once and in order."""
+    return np.concatenate(gather_object([result]))[:count]
+
+
+def map_across_processes(work: Callable[[Any], np.ndarray], items: Sequence[Any]) -> np.ndarray:
+    return join_shares(work(own_share(items)), len(items))

@@ -24,6 +24,7 @@ def _accelerate_chose_one_thread() -> bool:
 
 def tune_process() -> None:
     logging.disable_progress_bar()
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for each new shape, and ours seldom repeat
     if _accelerate_chose_one_thread():
         cores = psutil.cpu_count(logical=False) or 1
         if hasattr(os, "sched_getaffinity"):

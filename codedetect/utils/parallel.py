@@ -4,7 +4,7 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import parent_process
 from multiprocessing.process import BaseProcess
 from threading import Thread
@@ -27,6 +27,17 @@ def chunks(items: Iterable[Job], rows: int, size: Callable[[Job], int]) -> Itera
             chunk, characters = [], 0
     if chunk:
         yield chunk
+
+
+def one_ahead(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    """`map`, with a thread doing the next job while the caller uses the last result."""
+    with ThreadPoolExecutor(1) as thread:
+        pending: deque[Future[Result]] = deque()
+        for job in jobs:
+            pending.append(thread.submit(work, job))
+            if len(pending) > 1:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _start_worker() -> None:

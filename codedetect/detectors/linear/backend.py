@@ -1,6 +1,6 @@
 """The back end for the bundled model, or on one rebuilt like it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -39,10 +39,11 @@ class LinearBackend(Backend):
     def fingerprint(self) -> str:
         return file_fingerprint(self.folder / WEIGHTS_FILE)
 
-    def probabilities(self, snippets: list[str], shift: np.ndarray) -> np.ndarray:
-        scores = np.array([reading.score for reading in self.read(snippets, explain=False)])
-        shifted = np.stack([1 - scores, scores], axis=1) * np.exp(shift)
-        return shifted / shifted.sum(1, keepdims=True)
+    def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
+        for snippets in parts:
+            scores = np.array([reading.score for reading in self.read(snippets, explain=False)])
+            shifted = np.stack([1 - scores, scores], axis=1) * np.exp(shift)
+            yield shifted / shifted.sum(1, keepdims=True)
 
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
         return [self.linear.read(text, explain) for text in texts]

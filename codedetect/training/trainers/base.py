@@ -18,7 +18,7 @@ from transformers.trainer_utils import get_last_checkpoint
 
 from ...errors import InputError
 from ...models import CodeDetectOutput
-from ...runtime.classifiers import OwnClassifier, forward_padded, probabilities
+from ...runtime.classifiers import OwnClassifier, probabilities
 from ...runtime.grouping import to_device
 from ..arguments import METHOD_SETTINGS, DetectionArguments
 from ..building import build
@@ -131,6 +131,11 @@ class BaseTrainer(FeedingTrainer):
     def row_weights(self, inputs: Any) -> Tensor:
         return torch.ones(len(inputs["labels"]), device=self.args.device)
 
+    @property
+    def has_equal_weights(self) -> bool:
+        """If so, the processes need not add up their weights in each step."""
+        return type(self).row_weights is BaseTrainer.row_weights
+
     def classification_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         """Each row's loss, before it is weighted."""
         return cross_entropy(logits, labels, self.args.label_smoothing_factor)
@@ -151,7 +156,7 @@ class BaseTrainer(FeedingTrainer):
         if "index" in inputs:  # it comes from a `TokenizedDataset`
             return self.classifier.forward(inputs, model, with_features)
         padded = {name: value for name, value in inputs.items() if name != "labels"}
-        return forward_padded(model, padded, len(next(iter(padded.values()))), with_features)
+        return self.classifier.forward_collated(padded, model, with_features)
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Tensor | None = None
@@ -175,7 +180,11 @@ class BaseTrainer(FeedingTrainer):
         if not (batches := [] if is_over else list(islice(epoch_iterator, num_batches))):
             return [], None
         weights = torch.cat([self.row_weights(batch) for batch in batches])
-        rows, weight = self.accelerator.reduce(torch.stack([torch.ones_like(weights), weights]).sum(1), "mean")
+        totals = torch.stack([torch.ones_like(weights), weights]).sum(1)
+        has_equal_batches = self.accelerator.even_batches and self.train_labels is not None
+        rows, weight = (
+            totals if has_equal_batches and self.has_equal_weights else self.accelerator.reduce(totals, "mean")
+        )
         self._mean_weight = weight / rows
         return batches, rows
 

@@ -44,6 +44,7 @@ class ClassWeightTrainer(BaseTrainer):
         drawn = np.maximum(np.sign(counts) if args.balanced_sampling else counts, 1e-12)
         offsets = args.logit_adjustment * np.log(drawn / drawn.sum())  # Menon et al. (2021); in the loss only
         self.class_weights, self.offsets = (self.on_device(x.astype(np.float32)) for x in (weights, offsets))
+        self._weights_of_one = self.class_weights if args.class_weights == "none" else None
         self.balance = balancing_weights_of(self.train_dataset, labels, args.strata)
         self.class_prior = drawn * weights * np.bincount(labels, self.balance, classes) / np.maximum(counts, 1)
         self.class_prior /= np.exp(offsets)
@@ -61,6 +62,11 @@ class ClassWeightTrainer(BaseTrainer):
     def row_weights(self, inputs: Any) -> Tensor:
         weights = self.class_weights[self.on_device(inputs["labels"])]
         return weights * self.on_device(inputs["weights"]) if "weights" in inputs else weights
+
+    @property
+    def has_equal_weights(self) -> bool:
+        is_unweighted = self.class_weights is self._weights_of_one and not self.args.strata
+        return is_unweighted and type(self).row_weights is ClassWeightTrainer.row_weights
 
     def classification_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         return cross_entropy(logits + self.offsets, labels, self.args.label_smoothing_factor, self.args.focal_gamma)
