@@ -41,8 +41,9 @@ def flash(monkeypatch):
     monkeypatch.setattr(torch.ops.aten, "_flash_attention_forward", flash_stand_in)
 
 
-@pytest.mark.parametrize("kind", [SequenceAttention, BinnedAttention, FlashAttention])
-def test_packed_forward_and_gradients_equal_the_stock_encoders(steady_backbone, flash, monkeypatch, kind):
+@pytest.mark.parametrize(("kind", "narrow"), [(SequenceAttention, 0), (SequenceAttention, 128), (BinnedAttention, 0), (FlashAttention, 0)])
+def test_packed_forward_and_gradients_equal_the_stock_encoders(steady_backbone, flash, monkeypatch, kind, narrow):
+    monkeypatch.setattr("codedetect.runtime.attention.NARROW", narrow)
     encoder = AutoModel.from_pretrained(steady_backbone, add_pooling_layer=False).train()
     batch = AutoTokenizer.from_pretrained(steady_backbone)(SNIPPETS, padding=True, return_tensors="pt")
     tokens, lengths = batch.input_ids[batch.attention_mask.bool()].numpy(), batch.attention_mask.sum(1).tolist()

@@ -124,7 +124,7 @@ def test_an_interrupted_job_continues_only_on_the_same_input(trained, tmp_path, 
         return original(self, snippets)
 
     seen, limit, original = [], 8, OwnClassifier.encode
-    monkeypatch.setattr(checkpoint_detector, "rows_per_chunk", lambda device: 4)
+    monkeypatch.setattr(checkpoint_detector, "rows_per_chunk", lambda *_: 4)
     monkeypatch.setattr(OwnClassifier, "encode", counted)
     with pytest.raises(SystemExit):
         predict("out.csv", SNIPPETS)

@@ -16,6 +16,7 @@ class Backend(ABC):
     device: str = "cpu"
     precision: str = "float32"
     has_encoder: bool = False
+    is_light: bool = True  # whether reading the text takes longer than the model does
     has_own_labels: bool = False  # then a submission gives their names, and not their numbers
     folder: Path | None = None  # if it was loaded from one
 

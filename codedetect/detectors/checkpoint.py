@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from ..hub.reach import is_local_model
 from ..runtime.classifiers import Classifier, classifier_for, probabilities, rows_per_chunk, weights_fingerprint
@@ -28,7 +29,8 @@ class CheckpointBackend(Backend):
         config, device = classifier.model.config, classifier.model.device
         self.labels = [config.id2label[index] for index in range(config.num_labels)]
         self.class_prior = getattr(config, "class_prior", None)
-        self.device, self.precision, self.rows_per_chunk = str(device), classifier.precision, rows_per_chunk(device)
+        self.device, self.precision, self.is_light = str(device), classifier.precision, classifier.is_light
+        self.rows_per_chunk = rows_per_chunk(device, self.is_light)
         self.has_encoder = classifier.encoder is not None
         is_known = any(tuple(self.labels) == task.labels for task in TASKS.values())
         is_unnamed = all(re.fullmatch(r"LABEL_\d+", name) for name in self.labels)
@@ -53,7 +55,9 @@ class CheckpointBackend(Backend):
         return fingerprint(TEXT_VERSION, self.classifier.encoding, vocabulary)
 
     def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
-        for rows in one_ahead(self.classifier.encode, parts):  # so that the device never waits for the tokenizer
+        # The device should never wait for the tokenizer. But torch's own threads suffer if they must share a core.
+        overlaps = self.device != "cpu" or torch.get_num_threads() == 1
+        for rows in (one_ahead if overlaps else map)(self.classifier.encode, parts):
             yield probabilities(self.classifier.view_logits(rows).cpu().numpy() + shift)
 
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:

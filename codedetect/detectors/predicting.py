@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 from tqdm.auto import tqdm
@@ -89,6 +90,8 @@ def predict_file(table: Table, args: argparse.Namespace) -> None:
         # This reads every row, so that a bad one stops the job now, and not hours into it.
         total = on_first_process(lambda: check_ids(lambda: (r["id"] for r in table.records("id", "code")), table.path))
         detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
+        if detector.backend.is_light and state.device.type == "cpu":
+            torch.set_num_threads(1)  # the tokenizer makes better use of the other cores
         if state.is_main_process:
             announce_detector(detector, state.num_processes)
         job = fingerprint(file_fingerprint(table.path), table.columns)

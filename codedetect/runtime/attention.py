@@ -17,6 +17,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from .dropout import keep_mask
 from .grouping import fill_bins, to_device
 
+NARROW = 128  # the width below which the cost of each call outweighs the arithmetic
+
 
 def has_fused_dropout(device: torch.device) -> bool:
     """MPS raises on attention dropout when no input needs a gradient, as in a frozen layer (pytorch/pytorch#184126)."""
@@ -35,6 +37,8 @@ class SequenceAttention(Attention):
     """For a CPU: one sequence at a time, so that its scores stay in the cache."""
 
     def __call__(self, query: Tensor, pairs: Tensor, rate: float, first_only: bool) -> Tensor:
+        if not rate and query.shape[1:].numel() < NARROW:
+            return self._fused(query, pairs, first_only)
         queries = (query * query.shape[-1] ** -0.5).split(1 if first_only else self.lengths)
         outputs = []
         for own_query, own_pairs in zip(queries, pairs.split(self.lengths), strict=True):
@@ -44,6 +48,13 @@ class SequenceAttention(Attention):
                 weights = weights * keep_mask(weights, rate)
             outputs.append(torch.bmm(weights, value).transpose(0, 1))
         return torch.cat(outputs).div_(1 - rate) if rate else torch.cat(outputs)
+
+    @torch.autocast("cpu", enabled=False)
+    def _fused(self, query: Tensor, pairs: Tensor, first_only: bool) -> Tensor:
+        """torch's own kernel is slower for a model of the usual width, and in bf16, but takes fewer calls."""
+        queries = query.float().transpose(0, 1)[None].split(1 if first_only else self.lengths, 2)
+        keys, values = (x[None].split(self.lengths, 2) for x in pairs.float().permute(1, 2, 0, 3))
+        return torch.cat(list(map(F.scaled_dot_product_attention, queries, keys, values)), 2)[0].transpose(0, 1)
 
 
 class BinnedAttention(Attention):

@@ -13,6 +13,7 @@ from torch import Tensor
 from ...models import CodeDetectOutput, Encoding
 from ...models.tokenization import View
 from ...utils.files import fingerprint
+from ..attention import NARROW
 from ..grouping import consecutive_groups, in_order
 from ..precision import DTYPES, resolve_precision
 from ..products import Products
@@ -30,9 +31,9 @@ class BatchLimit(NamedTuple):
 DEFAULT_LIMIT = BatchLimit()
 
 
-def rows_per_chunk(device: torch.device) -> int:
-    """Enough rows to keep one device busy for some seconds."""
-    return 128 if device.type == "cpu" else 2048
+def rows_per_chunk(device: torch.device, is_light: bool = False) -> int:
+    """Enough rows to keep one device busy for a while, and few enough that an interrupted job loses little."""
+    return 128 if device.type == "cpu" and not is_light else 2048
 
 
 def probabilities(view_logits: np.ndarray) -> np.ndarray:
@@ -98,6 +99,11 @@ class Classifier(ABC):
     @abstractmethod
     def forward_collated(self, inputs: Rows, module: Any, with_features: bool = False) -> CodeDetectOutput:
         """The same for padded tensors from the user's own collator."""
+
+    @property
+    def is_light(self) -> bool:
+        """Whether tokenizing a row takes longer than the model does."""
+        return self.encoder is None or getattr(self.encoder.config, "hidden_size", NARROW) < NARROW
 
     @property
     def text_fingerprint(self) -> str:
