@@ -1,4 +1,4 @@
-"""Time codedetect beside a plain stock-Trainer version of each system.
+"""Time codedetect beside the stock Trainer at its best, and other rivals.
 
 python run_scripts/benchmark.py --data FOLDER --model_name_or_path FacebookAI/roberta-base
 """

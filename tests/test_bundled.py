@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from codedetect import Detector
 from codedetect.detectors.linear.backend import BUNDLED_FOLDER
+from codedetect.detectors.linear.model import Vocabulary
 from codedetect.detectors.linear.tokens import Tokens, is_keyword
 from codedetect.scan.rebuild import command, fitting, tables, thresholds, validation
 from codedetect.scan.rebuild.listing import LISTING
@@ -107,3 +108,22 @@ def test_a_rebuilt_model_scans_with_the_scores_that_training_saw(tmp_path, capsy
     rows = fitting.with_features(pd.DataFrame({"code": [tidy("new"), terse("new")], "path": "a.py"}))
     expected = expit(fitting.log_odds(Detector.from_pretrained(tmp_path / "out" / "model").backend.linear, rows))
     assert [agent["score"], person["score"]] == pytest.approx(expected, abs=1e-6)
+
+
+@given(st.lists(st.text('ab \n#/*"(=;', max_size=40) | st.sampled_from([tidy(1), "// a b c\n  x y z", ""]), max_size=6))
+def test_a_file_is_read_the_same_alone_and_among_others(texts):
+    detector = Detector.from_pretrained()
+    for together, text in zip(detector.read_files(texts), texts, strict=True):
+        [alone] = detector.read_files([text])
+        assert together.score == pytest.approx(alone.score, abs=1e-12)
+        assert together.cues == alone.cues and [x.start_line for x in together.spans] == [
+            x.start_line for x in alone.spans
+        ]
+
+
+@given(st.sets(st.integers(0, 3000) | st.integers(0, 2**32 - 1), min_size=1), st.lists(st.integers(0, 2**32 - 1)))
+def test_the_vocabulary_finds_what_a_dictionary_does(known, others):
+    columns = {key: column for column, key in enumerate(sorted(known))}
+    asked = [*known, *others, *(key ^ 1 for key in known), 0, 2**32 - 1]
+    found, is_known = Vocabulary(np.array(sorted(known), np.uint32), *[None] * 4).find(np.array(asked, np.uint32))
+    assert np.where(is_known, found, -1).tolist() == [columns.get(key, -1) for key in asked]

@@ -8,13 +8,13 @@ from transformers import Trainer
 
 from codedetect.data.submission import SubmissionWriter
 from codedetect.device_check import command
-from codedetect.device_check.stand_ins import Size, write_backbone, write_rows
+from codedetect.device_check.stand_ins import TOKENS_PER_LINE, Size, write_backbone, write_rows
 from codedetect.errors import InputError
 from codedetect.recipes import PAPER_RECIPES
 from codedetect.runtime import packed
 from codedetect.training.parsing import parse_run
 
-TINY = Size(layers=2, width=32, vocabulary=400, tokens=32, warm_up=1, timed=1)
+TINY = Size(layers=2, width=32, vocabulary=400, tokens=32, steps=1)
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,8 @@ def own_cache(tmp_path, monkeypatch):
 def test_it_passes_and_leaves_only_a_submission(tmp_path, capsys):
     command.main(["--output_dir", str(tmp_path)], TINY)
     lines = [line.split() for line in capsys.readouterr().out.splitlines() if line.strip()]
-    assert {line[0] for line in lines if line[-1] == "ok"} == {"float32", "bf16", *PAPER_RECIPES}
+    assert {line[0] for line in lines if line[-1] == "ok"} == {"float32", "bf16"}
+    assert {line[0] for line in lines if "×" in "".join(line[4:5])} == set(PAPER_RECIPES)
     assert [path.name for path in tmp_path.iterdir()] == ["submission.csv"]
     assert len(read_csv(tmp_path / "submission.csv")) == 101
 
@@ -40,9 +41,9 @@ def test_it_names_each_fault(tmp_path, monkeypatch):
         command.main(["--output_dir", str(tmp_path), "--precision", "float32"], TINY)
 
 
-def test_its_rows_fill_every_view(tmp_path):
-    write_backbone(tmp_path, Size(layers=1, width=8, vocabulary=1000, tokens=512, warm_up=1, timed=1))
-    write_rows(tmp_path / "rows.parquet", 8, range(64, 65), "seed", labelled=True)
-    _, tokenizer = build(parse_run(["--model_name_or_path", str(tmp_path)]))
+def test_its_rows_have_the_assumed_length(tmp_path):
+    write_backbone(tmp_path, Size(layers=1, width=8, vocabulary=1000, tokens=512, steps=1))
+    write_rows(tmp_path / "rows.parquet", 8, range(30, 31), "seed", labelled=True)
+    _, tokenizer = build(parse_run(["--model_name_or_path", str(tmp_path), "--recipe", "baseline"]))
     rows = tokenizer.encode_snippets(pq.read_table(tmp_path / "rows.parquet")["code"].to_pylist())
-    assert np.stack(rows["lengths"]).tolist() == [[512] * 3] * 8
+    assert np.mean(rows["lengths"]) / 30 == pytest.approx(TOKENS_PER_LINE, abs=1)

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from codedetect import DetectionArguments, DetectionTrainer, Detector
+from codedetect.models import CodeDetectConfig
 from codedetect.runtime import products, verifying
 from codedetect.runtime.attention import BinnedAttention, FlashAttention, SequenceAttention
 from codedetect.runtime.dropout import add_dropped
@@ -17,6 +18,7 @@ from codedetect.runtime.grouping import consecutive_groups, fill_bins, length_gr
 from codedetect.runtime.packed import encode_packed
 from codedetect.runtime.precision import has_cpu_bf16
 from codedetect.runtime.products import Products
+from codedetect.training.trainers.base import step_tokens
 
 CPU = torch.device("cpu")
 SNIPPETS = ["", "a <pad> b", "x\n" * 240, *(row["code"] for row in make_rows(30))]
@@ -41,7 +43,9 @@ def flash(monkeypatch):
     monkeypatch.setattr(torch.ops.aten, "_flash_attention_forward", flash_stand_in)
 
 
-@pytest.mark.parametrize(("kind", "narrow"), [(SequenceAttention, 0), (SequenceAttention, 128), (BinnedAttention, 0), (FlashAttention, 0)])
+@pytest.mark.parametrize(
+    ("kind", "narrow"), [(SequenceAttention, 0), (SequenceAttention, 128), (BinnedAttention, 0), (FlashAttention, 0)]
+)
 def test_packed_forward_and_gradients_equal_the_stock_encoders(steady_backbone, flash, monkeypatch, kind, narrow):
     monkeypatch.setattr("codedetect.runtime.attention.NARROW", narrow)
     encoder = AutoModel.from_pretrained(steady_backbone, add_pooling_layer=False).train()
@@ -194,7 +198,7 @@ def test_attention_dropout_drops_weights_at_the_stated_rate(kind):
 
 def test_dropout_varies_the_output_as_much_as_the_stock_encoders(backbone):
     encoder = AutoModel.from_pretrained(backbone).train()
-    ids = AutoTokenizer.from_pretrained(backbone)([SNIPPETS[2]] * 1500, return_tensors="pt").input_ids
+    ids = AutoTokenizer.from_pretrained(backbone)([SNIPPETS[4]] * 1500, return_tensors="pt").input_ids
     torch.manual_seed(0)
     with torch.no_grad():
         stock = encoder(ids).last_hidden_state[:, 0]
@@ -215,3 +219,10 @@ def test_groups_hold_each_sequence_once(lengths, budget):
     assert sorted(index for members in bins for index in members) == list(range(len(lengths)))
     loads = [sum(lengths[index] for index in members) for members in bins]
     assert max(loads) <= 600 and sum(load <= 300 for load in loads) <= 1
+
+
+def test_the_default_micro_batch_follows_what_the_model_keeps():
+    base = AutoConfig.for_model("roberta")
+    large = AutoConfig.for_model("roberta", num_hidden_layers=24, hidden_size=1024)
+    partial = CodeDetectConfig(encoder_config=base, trainable_layers=1)
+    assert [step_tokens(CPU, config) for config in (base, large, partial)] == [8192, 3072, 32768]

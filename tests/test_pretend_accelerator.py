@@ -5,9 +5,10 @@ import pytest
 import torch
 from helpers import ROOT, python, read_csv
 from safetensors.torch import load_file
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from codedetect import Detector
-from codedetect.recipes import RECIPES
+from codedetect.recipes import PAPER_RECIPES, RECIPES
 
 CASES = [*RECIPES, "every-loss", "accumulated", "encoder-windows", "stock"]
 
@@ -50,3 +51,23 @@ def test_it_resumes_and_predicts_as_the_cpu_does(output, report, data, case):
     on_the_cpu = Detector.from_pretrained(output / case / "whole").predict_proba(snippets)[:, 0]
     written = [float(row["p_human"]) for row in read_csv(output / case / "whole" / "p.csv")]
     assert written == pytest.approx(on_the_cpu, abs=1e-5)
+
+
+def test_a_step_sends_no_more_operations_than_the_stock_models(backbone, data, tmp_path):
+    config = AutoConfig.from_pretrained(backbone, num_hidden_layers=12)
+    (
+        AutoModel.from_config(config).save_pretrained(tmp_path),
+        AutoTokenizer.from_pretrained(backbone).save_pretrained(tmp_path),
+    )
+    flags = [
+        "--model_name_or_path",
+        tmp_path,
+        "--data",
+        data,
+        "--output_dir",
+        tmp_path / "out",
+    ]
+    counts = json.loads(python(ROOT / "tests" / "counting_operations.py", *flags).stdout.splitlines()[-1])
+    assert list(counts) == list(PAPER_RECIPES) and all(
+        0 < count["ours"] <= count["stock"] for count in counts.values()
+    ), counts

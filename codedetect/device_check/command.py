@@ -18,12 +18,15 @@ from transformers.utils import logging
 from ..errors import InputError, first_line
 from ..recipes import PAPER_RECIPES
 from ..runtime.tuning import tune_process
+from ..training.assembly import load_splits
 from ..training.parsing import parse_run
 from ..utils.locks import claim_folder
 from ..utils.terminal import print_table
 from . import stand_ins, whole_run
 from .arithmetic import compare_with_stock
-from .speed import train_ours, train_stock
+from .measuring import PeakMemory
+from .speed import OurTraining, race
+from .stock import StockTraining
 
 
 @contextmanager
@@ -43,8 +46,8 @@ def _scratch_folder(output: Path) -> Iterator[Path]:
 class DeviceCheck:
     """Every process makes each check, and the main one prints. `failures` names those that failed on any."""
 
-    def __init__(self, flags: list[str], size: stand_ins.Size, scratch: Path) -> None:
-        self.size, self.scratch, self.failures = size, scratch, list[str]()
+    def __init__(self, flags: list[str], size: stand_ins.Size, scratch: Path, compiles: bool) -> None:
+        self.size, self.scratch, self.compiles, self.failures = size, scratch, compiles, list[str]()
         self.flags = [*flags, "--model_name_or_path", str(scratch / "backbone"), "--max_length", str(size.tokens)]
         self.flags += ["--disable_tqdm", "True", "--logging_strategy", "no", "--output_dir", str(scratch)]
         self.state = PartialState()
@@ -79,22 +82,29 @@ class DeviceCheck:
         self._table("Relative error against the stock encoder in float32:", header, rows)
 
     def training(self) -> None:
-        steps, full_length = self.size.warm_up + self.size.timed, self.size.tokens // 8
         rows: list[list[object]] = []
         for recipe in PAPER_RECIPES:
-            flags = [*self.flags, "--recipe", recipe, "--max_steps", str(steps)]
-            batch = parse_run(flags).training.step_batch_size
-            data = self._rows(recipe, steps * batch, range(full_length, full_length + 1))
-            ours, stock = (
-                train(parse_run([*flags, "--train_file", str(data)]), self.size.warm_up)
-                for train in (train_ours, train_stock)
-            )
-            rates = [f"{found.rows_per_second:.1f}" for found in (ours, stock)]
-            memory = [f"{found.gigabytes:.2f}" for found in (ours, stock)]
-            ratio = f"{ours.rows_per_second / stock.rows_per_second:.2f}×"
-            rows.append([recipe, batch, *rates, ratio, *memory, self._verdict(f"training {recipe}", ours.passed)])
-        header = ["recipe", "batch", "rows/s", "stock\nrows/s", "ratio", "peak GB", "stock\npeak GB", "result"]
-        self._table(f"Training on rows of {self.size.tokens} tokens, beside the stock Trainer:", header, rows)
+            flags = [*self.flags, "--recipe", recipe, "--num_train_epochs", "1"]
+            count = self.size.steps * (batch := parse_run(flags).training.step_batch_size)
+            # Lengths vary as in the task's data, where a fifth of the rows are cut off at the full length.
+            data = self._rows(recipe, 2 * count, range(1, self.size.tokens // stand_ins.TOKENS_PER_LINE * 5 // 4 + 2))
+            run = parse_run([*flags, "--train_file", str(data)])
+            pool = load_splits(run)["train"].rows
+            blocks = [pool.select(range(count)), pool.select(range(count, 2 * count))]
+            rates, memory = [], []
+            for kind in (OurTraining, StockTraining):
+                with PeakMemory(run.training.device) as peak:
+                    contender = kind(run)
+                    if isinstance(contender, StockTraining):
+                        trial = batch if run.training.use_cpu else 2 * batch
+                        tuning = contender.tune(pool, trial, self.compiles)
+                    rates.append(count / race({"": contender}, blocks)[""][0])
+                    del contender
+                memory.append(f"{peak.gigabytes:.2f}")
+            ratio = f"{rates[0] / rates[1]:.2f}×"
+            rows.append([recipe, batch, *(f"{rate:.1f}" for rate in rates), ratio, *memory, tuning])
+        header = ["recipe", "batch", "rows/s", "stock\nrows/s", "ratio", "peak GB", "stock\npeak GB", "stock's best"]
+        self._table(f"Training on rows of up to {self.size.tokens} tokens, beside the stock Trainer:", header, rows)
 
     def whole_run(self, submission: Path) -> None:
         args, lines = parse_run(self.flags).training, range(self.size.tokens // 6)
@@ -118,6 +128,7 @@ def main(argv: Sequence[str], size: stand_ins.Size | None = None) -> None:
         allow_abbrev=False,
     )
     parser.add_argument("--output_dir", type=Path, default=Path("runs/device_check"), help="default: %(default)s")
+    parser.add_argument("--compile", action="store_true", help="let the stock Trainer try torch.compile, which is slow")
     options, flags = parser.parse_known_args(argv)
     if (options.output_dir / "results.json").exists():
         raise InputError(f"{options.output_dir} holds a finished run: choose another --output_dir")
@@ -129,7 +140,7 @@ def main(argv: Sequence[str], size: stand_ins.Size | None = None) -> None:
     size = size or (stand_ins.FULL if args.device.type == "cuda" else stand_ins.SMALL)
     PartialState().print(f"The backbone has random weights, {size.layers} layers and width {size.width}.\n")
     with _scratch_folder(options.output_dir) as scratch:
-        check = DeviceCheck(flags, size, scratch)
+        check = DeviceCheck(flags, size, scratch, options.compile)
         try:
             check.arithmetic()
             check.training()

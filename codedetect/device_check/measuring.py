@@ -1,6 +1,7 @@
 """Peak memory and the time of training steps, on any device and operating system."""
 
 import ctypes
+import math
 import platform
 import threading
 import time
@@ -9,8 +10,8 @@ from typing import Any, Self
 
 import psutil
 import torch
-from accelerate.utils import release_memory
-from transformers import TrainerCallback
+from accelerate.utils import gather_object, release_memory
+from transformers import PrinterCallback, TrainerCallback
 
 
 def wait_for(device: torch.device) -> float:
@@ -60,14 +61,18 @@ class PeakMemory(AbstractContextManager["PeakMemory"]):
         self._read()
 
 
-class StepTimer(TrainerCallback):
-    """Times the optimiser steps after the first `warm_up`, and waits for the device only before and after them."""
+class _Stopwatch(TrainerCallback):
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.started = wait_for(args.device)
 
-    def __init__(self, warm_up: int) -> None:
-        self.warm_up, self.started, self.seconds_per_step = warm_up, 0.0, 0.0
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.seconds = wait_for(args.device) - self.started
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        if state.global_step == self.warm_up:
-            self.started = wait_for(args.device)
-        elif state.global_step == state.max_steps:
-            self.seconds_per_step = (wait_for(args.device) - self.started) / (state.max_steps - self.warm_up)
+
+def seconds_to_train(trainer: Any) -> float:
+    """The time of the steps alone. All processes get the same figure, so that they make the same choices."""
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(watch := _Stopwatch())
+    if not math.isfinite(trainer.train().training_loss):
+        raise FloatingPointError("the training loss is not finite: try --precision float32")
+    return max(gather_object([watch.seconds]))

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 from tokenizers import ByteLevelBPETokenizer
 from transformers import RobertaConfig, RobertaModel, set_seed
 
+TOKENS_PER_LINE = 11  # on average
 _NAMES = ("total", "count", "index", "value", "left", "right", "items", "result", "limit", "offset")
 
 
@@ -18,12 +19,11 @@ class Size:
     width: int
     vocabulary: int
     tokens: int  # in a row
-    warm_up: int  # steps that are not timed
-    timed: int
+    steps: int  # that are timed, after a warm-up of as many
 
 
-FULL = Size(layers=12, width=768, vocabulary=50_265, tokens=512, warm_up=3, timed=8)  # CodeBERT's shape
-SMALL = Size(layers=2, width=256, vocabulary=1_000, tokens=128, warm_up=1, timed=3)
+FULL = Size(layers=12, width=768, vocabulary=50_265, tokens=512, steps=8)  # CodeBERT's shape
+SMALL = Size(layers=2, width=256, vocabulary=1_000, tokens=128, steps=2)
 
 
 def snippet(rng: random.Random, lines: int, label: int) -> str:

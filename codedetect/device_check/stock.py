@@ -1,56 +1,154 @@
-"""A recipe as the papers' scripts ran it: the stock encoder and Trainer, on padded rows."""
+"""The rival: a recipe on the stock encoder and the stock Trainer, set up as well as we know how."""
 
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from datasets import Dataset
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import AutoTokenizer, Trainer, TrainingArguments
+from transformers import Trainer, TrainingArguments
 
-from ..training.assembly import load_splits
 from ..training.building import build
 from ..training.losses import symmetric_kl
 from ..training.parsing import Run
+from ..training.trainers.base import step_tokens
+from .measuring import seconds_to_train
 
 _SHARED_ARGUMENTS = (
-    *("bf16", "fp16", "use_cpu", "learning_rate", "weight_decay", "max_steps"),
+    *("bf16", "fp16", "use_cpu", "learning_rate", "weight_decay"),
     *("logging_nan_inf_filter", "ddp_find_unused_parameters", "ddp_broadcast_buffers"),
 )
+
+
+@dataclass(frozen=True)
+class Tuning:
+    micro_batch: int
+    attention: str = "sdpa"
+    is_stacked: bool = True  # whether a row's views share one pass, padded to the longest
+    is_compiled: bool = False
+
+    def __str__(self) -> str:
+        extras = ["a pass for each view"] * (not self.is_stacked) + ["compiled"] * self.is_compiled
+        return ", ".join([f"batches of {self.micro_batch}", self.attention, *extras])
+
+
+def fastest(
+    start: Tuning, seconds: Callable[[Tuning], float], sizes: list[int], changes: list[dict[str, Any]]
+) -> Tuning:
+    """Keep each change that helps, then go through `sizes`, in their order, until two in a row have not helped."""
+    seconds(start)  # a warm-up
+    best, times = start, {start: seconds(start)}
+    for change in changes:
+        candidate = replace(best, **change)
+        if candidate.is_compiled:
+            seconds(candidate)
+        times[candidate] = seconds(candidate)
+        best = min(times, key=times.__getitem__)
+    misses = 0
+    for candidate in (replace(best, micro_batch=size) for size in sizes if size != start.micro_batch):
+        if misses < 2:
+            times[candidate] = seconds(candidate)
+            misses = 0 if times[candidate] == min(times.values()) else misses + 1
+    return min(times, key=times.__getitem__)
 
 
 class PlainModel(nn.Module):
     def __init__(self, run: Run) -> None:
         super().__init__()
-        model, tokenizer = build(run.training, run.task.labels)
-        self.encoder, self.head, self.encoding = model.encoder, model.head, tokenizer.encoding
+        model, self.tokenizer = build(run.training, run.task.labels)
+        self.encoder, self.head, self.whole_config = model.encoder, model.head, model.config
+        self.tuning = Tuning(1)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        """Inputs are [rows, views, tokens]. Class weights and smoothing cost nothing, so they are left out."""
-        self.encoder.train(self.training and any(weight.requires_grad for weight in self.encoder.parameters()))
-        states = self.encoder(input_ids.flatten(0, 1), attention_mask.flatten(0, 1)).last_hidden_state
-        original, *others = self.head(states[:, 0]).unflatten(0, input_ids.shape[:2]).unbind(1)
+    @cached_property
+    def _compiled(self) -> Any:
+        return torch.compile(self.encoder.forward, dynamic=True)
+
+    def tune(self, tuning: Tuning) -> None:
+        self.tuning = tuning
+        self.encoder.set_attn_implementation(tuning.attention)
+
+    def collate(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        """Pad to the longest: all views together, or each apart."""
+        views = list(zip(*(row["views"] for row in rows), strict=True))
+        passes = [[ids for view in views for ids in view]] if self.tuning.is_stacked else views
+        return {"passes": list(map(self.padded, passes)), "labels": torch.tensor([row["label"] for row in rows])}
+
+    def padded(self, sequences: Any) -> tuple[Tensor, Tensor]:
+        ids = nn.utils.rnn.pad_sequence(list(map(torch.tensor, sequences)), True, self.tokenizer.pad_token_id).long()
+        return ids, (torch.arange(ids.shape[1]) < torch.tensor(list(map(len, sequences)))[:, None]).long()
+
+    def logits(self, input_ids: Tensor, mask: Tensor) -> Tensor:
+        encoder = self._compiled if self.tuning.is_compiled else self.encoder
+        return self.head(encoder(input_ids, mask).last_hidden_state[:, 0])
+
+    def forward(self, passes: list[tuple[Tensor, Tensor]], labels: Tensor) -> dict[str, Tensor]:
+        """Class weights and smoothing cost nothing, so they are left out."""
+        original, *others = torch.cat([self.logits(*padded) for padded in passes]).split(len(labels))
         return {"loss": F.cross_entropy(original, labels) + sum(symmetric_kl(original, x).mean() for x in others)}
 
+    def train(self, mode: bool = True) -> "PlainModel":
+        self.training = mode
+        self.head.train(mode)
+        self.encoder.train(mode and any(weight.requires_grad for weight in self.encoder.parameters()))
+        return self
 
-def stock_trainer(run: Run, micro_batch: int) -> Trainer:
-    """The stock Trainer on the run's rows, which accumulates the run's step in batches of `micro_batch`."""
-    args, model = run.training, PlainModel(run)
-    tokenizer = AutoTokenizer.from_pretrained(run.training.model_name_or_path)
-    options = {
-        "padding": "max_length",
-        "truncation": True,
-        "max_length": run.training.max_length,
-        "return_tensors": "pt",
-    }
-    rows = [
-        {**tokenizer(model.encoding.texts(row["code"], args.views), return_token_type_ids=False, **options)}
-        | {"labels": row["label"]}
-        for row in load_splits(run)["train"].rows
-    ]
-    stock = TrainingArguments(
-        args.output_dir,
-        per_device_train_batch_size=micro_batch,
-        gradient_accumulation_steps=max(args.step_batch_size // args.world_size // micro_batch, 1),
-        **{name: getattr(args, name) for name in _SHARED_ARGUMENTS},
-        logging_strategy="no",
-        save_strategy="no",
-        disable_tqdm=True,
-    )
-    return Trainer(model, stock, train_dataset=rows)
+
+class StockTraining:
+    """Trains on rows that are sorted by length, which `group_by_length` only approaches, with fused AdamW."""
+
+    def __init__(self, run: Run) -> None:
+        self.args, self.model = run.training, PlainModel(run)
+        self.optimizer: Any = None
+
+    def _sorted(self, rows: Dataset) -> list[dict[str, Any]]:
+        encoded = self.model.tokenizer.encode_snippets(rows["code"][:], self.args.views)
+        views = [torch.tensor(ids).split(sizes.tolist()) for ids, sizes in zip(*encoded.values(), strict=True)]
+        examples = [
+            {"views": [x.tolist() for x in row], "label": y} for row, y in zip(views, rows["label"], strict=True)
+        ]
+        return sorted(examples, key=lambda example: -len(example["views"][0]))
+
+    def trainer(self, examples: list[dict[str, Any]]) -> Trainer:
+        size = self.model.tuning.micro_batch
+        args = TrainingArguments(
+            self.args.output_dir,
+            num_train_epochs=1,
+            per_device_train_batch_size=size,
+            gradient_accumulation_steps=max(self.args.step_batch_size // self.args.world_size // size, 1),
+            train_sampling_strategy="sequential",
+            remove_unused_columns=False,
+            optim="adamw_torch_fused",
+            logging_strategy="no",
+            save_strategy="no",
+            disable_tqdm=True,
+            **{name: getattr(self.args, name) for name in _SHARED_ARGUMENTS},
+        )
+        # Accelerate prepares a model only once, so each Trainer gets a copy that shares the weights.
+        trainer = Trainer(copy(self.model), args, self.model.collate, examples, optimizers=(self.optimizer, None))
+        self.optimizer = trainer.create_optimizer()
+        return trainer
+
+    def __call__(self, rows: Dataset) -> float:
+        return seconds_to_train(self.trainer(self._sorted(rows)))
+
+    def tune(self, pool: Dataset, rows: int, compiles: bool = False) -> Tuning:
+        """Choose the fastest set-up on `rows` of the pool that are a little longer than most, and alike in length."""
+        examples, step = self._sorted(pool), self.args.step_batch_size // self.args.world_size
+        trial = examples[min(len(examples) // 3, max(len(examples) - rows, 0)) :][:rows]
+
+        def seconds(tuning: Tuning) -> float:
+            self.model.tune(tuning)
+            return seconds_to_train(self.trainer(trial))
+
+        tokens = self.args.max_step_tokens or step_tokens(self.args.device, self.model.whole_config)
+        largest = max(tokens // (len(self.args.views) * self.args.max_length), 1)
+        sizes = [size for size in range(1, min(largest, rows) + 1) if step % size == 0]
+        sizes = sizes if self.args.use_cpu else sizes[::-1]  # a GPU wants large batches, and a CPU's cache small ones
+        changes: list[dict[str, Any]] = [{"attention": "eager"}]
+        changes += [{"is_stacked": False}] * (len(self.args.views) > 1) + [{"is_compiled": True}] * compiles
+        self.model.tune(fastest(Tuning(sizes[0]), seconds, sizes, changes))
+        return self.model.tuning

@@ -34,8 +34,9 @@ def length_groups(lengths: Sequence[int], slack: int, budget: int) -> list[list[
 def padding_groups(lengths: Sequence[int], model: Any) -> list[list[int]]:
     """The groups for a model's own padded pass. A further pass pays only where the padding would cost more."""
     narrowness = max(768 // getattr(model.config, "hidden_size", 768), 1)  # a narrow model's tokens cost little
-    slack, budget = (32, 1024) if model.device.type == "cpu" else (4096, 32768)
-    return length_groups(lengths, slack * narrowness**2, budget * narrowness)
+    if model.device.type == "cpu":
+        return length_groups(lengths, 32 * min(narrowness, 8), 1024 * min(narrowness, 2))
+    return length_groups(lengths, 4096 * narrowness, 32768)
 
 
 def in_order(results: list[Tensor], groups: list[list[int]]) -> Tensor:

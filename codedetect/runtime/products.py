@@ -24,13 +24,18 @@ def suits_onednn(weight: Tensor) -> bool:
     return is_x86 if weight.dtype == torch.float32 else weight.dtype == torch.bfloat16 and has_cpu_bf16()
 
 
-def rearranged(weight: Tensor) -> Tensor:
+def _rearranged(weight: Tensor) -> Tensor:
     """oneDNN rearranges a weight during each product, unless it has been stored that way."""
     return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 1024)
 
 
-def onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def _onednn_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _times(left: Tensor, right: Tensor) -> Tensor:
+    """torch multiplies bf16 with oneDNN already, but float32 with MKL, which is slow on AMD's processors."""
+    return left @ right if left.dtype == torch.bfloat16 else _onednn_linear(left, right.T)
 
 
 class _OneDnnLinear(torch.autograd.Function):
@@ -39,20 +44,18 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, stored: Tensor) -> Tensor:
         ctx.save_for_backward(inputs, weight)
-        return onednn_linear(inputs, stored, bias)
+        return _onednn_linear(inputs, stored, bias)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, weight), needed = ctx.saved_tensors, ctx.needs_input_grad
-        # torch multiplies bf16 with oneDNN already, and float32 with MKL, which is slow on AMD's processors.
-        product = F.linear if weight.dtype == torch.bfloat16 else onednn_linear
-        return (
-            onednn_linear(gradient, rearranged(weight.T)) if needed[0] else None,
-            product(gradient.T, inputs.T) if needed[1] else None,
-            gradient.sum(0) if needed[2] else None,
-            None,
-        )
+        for_inputs = _times(gradient, weight) if needed[0] else None
+        for_bias = _times(gradient.new_ones(1, len(gradient)), gradient)[0] if needed[2] else None
+        if not needed[1]:
+            return for_inputs, None, for_bias, None
+        is_widening = weight.shape[0] >= weight.shape[1]  # it is quicker with the narrower matrix on the right
+        return for_inputs, _times(gradient.T, inputs) if is_widening else _times(inputs.T, gradient).T, for_bias, None
 
 
 class Products:
@@ -72,11 +75,11 @@ class Products:
         """Several layers' outputs come side by side, from one product."""
         if layers not in self.prepared:
             weight, bias = self._joined([x.weight for x in layers]), self._joined([x.bias for x in layers])
-            stored = rearranged(weight) if suits_onednn(weight) else None
+            stored = _rearranged(weight) if suits_onednn(weight) else None
             self.prepared[layers] = weight if stored is None or torch.is_grad_enabled() else stored, bias, stored
         weight, bias, stored = self.prepared[layers]
         if stored is None:
             return F.linear(inputs, weight, bias)
         if not torch.is_grad_enabled():
-            return onednn_linear(self.cast(inputs), stored, bias)
+            return _onednn_linear(self.cast(inputs), stored, bias)
         return _OneDnnLinear.apply(self.cast(inputs), weight, bias, stored)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
-from ..text.cleaning import split_lines
+from ..text.cleaning import split_lines, with_newlines
 from ..text.lexer import has_code
 from ..text.sourcefiles import LANGUAGES, MAX_FILE_BYTES, UnusableError, is_generated, language_of, source_text
 from .finding import Found
@@ -55,7 +55,7 @@ def open_source(found: Found, languages: Collection[str]) -> SourceFile:
     if found.data is None and not language_of(found.path):
         raise UnusableError("binary" if b"\0" in _read(Path(found.path), _SNIFF) else _NOT_MEASURED)
     raw = source_text(_read(Path(found.path), MAX_FILE_BYTES + 1) if found.data is None else found.data)
-    text = "\n".join(split_lines(raw))
+    text = with_newlines(raw)
     language = found.language or language_of(found.path, text)
     # Unnamed code on standard input may be in any language, so all must be measured.
     if language not in languages and (language or len(languages) < len(LANGUAGES) or not has_code(text)):

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+import numpy as np
+
 from .lexer import guess_dialect
 
 _INVISIBLE = re.compile(
@@ -59,9 +61,27 @@ _NOTICE = re.compile(
     re.MULTILINE,
 )
 _OPENING = re.compile(r"(?:\s++|<\?php\b|\?>|declare ?\(strict_types ?= ?1\);|\#(?:!|region|endregion).*)*+")
+_CREDITS = _AGENTS + _AGENT_PHRASES + _AUTHORS
 _BLANK = re.compile("")
 _WORDED = re.compile(r"[^\W_]")
 _DELIMITER = re.compile(r"/\*++|\*++/|\"\"\"|'''")
+
+
+def _quads(text: str) -> np.ndarray:
+    """A 16-bit hash of each run of four bytes."""
+    data = text.encode()
+    runs = np.ndarray((max(len(data) - 3, 0),), "<u4", data, strides=(1,))
+    return (runs * np.uint32(0x9E3779B1) >> 16).astype(np.intp)
+
+
+def _needed_quads(pattern: re.Pattern[str]) -> np.ndarray:
+    """Two that a text must have for the pattern to match. One that starts with too few letters needs only `_ANY`."""
+    letters = re.match(r"[a-z ]{4,}(?![?*{])", pattern.pattern)
+    return _quads(letters[0])[[0, -1]] if letters else np.full(2, _ANY)
+
+
+_ANY = 1 << 16
+_NEEDED_QUADS = np.stack([_needed_quads(pattern) for pattern in _CREDITS + _LICENCES])
 
 
 @dataclass(frozen=True)
@@ -74,9 +94,13 @@ class Cleaned:
         return "\n".join([*self.lines, ""])
 
 
+def with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
 def split_lines(text: str) -> list[str]:
     """As editors count them: `str.splitlines` also breaks at form feeds."""
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
+    return with_newlines(text).split("\n")
 
 
 def credits_agent(text: str) -> bool:
@@ -91,7 +115,7 @@ def opening_comments(text: str) -> str:
 
 
 def _visible_lines(text: str) -> list[str]:
-    text = "\n".join(split_lines(text)) if "\r" in text else text
+    text = with_newlines(text)
     if text.isascii():
         return list(map(str.rstrip, text.translate(_CONTROLS).split("\n")))
     lines = map(str.rstrip, _WIDE_SPACE.sub(" ", _INVISIBLE.sub("", text)).split("\n"))
@@ -121,8 +145,15 @@ class _Cleaner:
         self.lower = _lower(self.text)
         self.cuts: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by line: the columns of dropped comments
 
-    def places(self, patterns: list[re.Pattern[str]]) -> list[int]:
-        return sorted(match.end() - 1 for pattern in patterns for match in pattern.finditer(self.lower))
+    def places(self) -> list[list[int]]:
+        """Of the credits, and of the licences' words. One pass rules out most patterns, which would each take one."""
+        has_quad = np.zeros(_ANY + 1, bool)
+        has_quad[_quads(self.lower)] = has_quad[_ANY] = True
+        may_match = iter(has_quad[_NEEDED_QUADS].all(1).tolist())
+        return [
+            sorted(match.end() - 1 for pattern in patterns if next(may_match) for match in pattern.finditer(self.lower))
+            for patterns in (_CREDITS, _LICENCES)
+        ]
 
     def lines_of(self, places: list[int]) -> set[int]:
         return set(accumulate(self.text.count("\n", start, end) for start, end in pairwise([0, *places])))
@@ -214,7 +245,7 @@ def _between(places: list[int], remark: _Remark) -> list[int]:
 def clean(text: str, keep_opening: bool = True) -> Cleaned:
     """Without `keep_opening`, all before the first code goes too: a licence and a description often share a comment."""
     cleaner = _Cleaner(_visible_lines(text))
-    credits, licences = cleaner.places(_AGENTS + _AGENT_PHRASES + _AUTHORS), cleaner.places(_LICENCES)
+    credits, licences = cleaner.places()
     if credits or licences or not keep_opening:
         for remark in cleaner.remarks(until=max(credits[-1:] + licences[-1:], default=0)):
             is_notice = _between(licences, remark) and (

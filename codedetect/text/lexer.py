@@ -7,6 +7,7 @@ in `BRACES` `//` opens a comment and `#` opens a directive.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 _KEYWORDS = """
     abstract and as assert async auto await bool boolean break byte case catch chan char class const constexpr
@@ -31,6 +32,7 @@ _STRINGS = r"""
   | (?<![\w\\])(?:[rRbBuUfFL]{1,2})?'(?:[^'\\\n]++|\\.)*+'  # not the apostrophe of "don't"
   | (?<=[a-z])'(?:\\?[^\w\n]|\w)'                           # else'a'
 """
+_COMMENT_GROUP = 3  # the groups after it are strings
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,8 @@ class Dialect:
     def prose(self, code: str) -> Iterator[tuple[int, int, bool]]:
         """Each comment and string, several times faster than `token` finds them: start, end, and is it a string."""
         for match in self._skipping.finditer(code):
-            if (kind := match.lastgroup) in ("comment", "string", "prefixed"):
-                yield *match.span(kind), kind != "comment"
+            if (group := match.lastindex or 0) >= _COMMENT_GROUP:
+                yield match.start(group), match.end(), group > _COMMENT_GROUP
 
 
 def _dialect(comment_mark: str, marks: str, comments: str, strings: str = "") -> Dialect:
@@ -99,7 +101,12 @@ def _count(pattern: re.Pattern[str], text: str) -> int:
 
 def guess_dialect(code: str) -> Dialect:
     """Count the signs of each dialect near the start of a snippet or a file. With no sign at all, it is `SCRIPT`."""
-    text = f"\n{code[:_REACH]}\n".replace("\r", "")
+    return _guess_dialect(code[:_REACH])
+
+
+@lru_cache(maxsize=128)  # each view and measure of a text asks again
+def _guess_dialect(start: str) -> Dialect:
+    text = f"\n{start}\n".replace("\r", "")
     braces, script = _count(_BRACES_LINE, text), _count(_SCRIPT_LINE, text)
     statements, blocks = _count(_STATEMENT_END, text), _count(_BLOCK_OPENING, text)
     if braces + statements > script and not (script and _SCRIPT_BLOCK.search(text)):

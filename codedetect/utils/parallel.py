@@ -12,17 +12,16 @@ from typing import TypeVar, cast
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
-_CHARACTERS_PER_CHUNK = 4_000_000
 
 
-def chunks(items: Iterable[Job], rows: int, size: Callable[[Job], int]) -> Iterator[list[Job]]:
-    """Lists of at most `rows` items, and fewer where their text is long."""
+def chunks(items: Iterable[Job], rows: int, size: Callable[[Job], int], enough: int = 4_000_000) -> Iterator[list[Job]]:
+    """Lists of at most `rows` items, each of which ends once its text has `enough` characters."""
     chunk: list[Job] = []
     characters = 0
     for item in items:
         chunk.append(item)
         characters += size(item)
-        if len(chunk) == rows or characters > _CHARACTERS_PER_CHUNK:
+        if len(chunk) == rows or characters > enough:
             yield chunk
             chunk, characters = [], 0
     if chunk:

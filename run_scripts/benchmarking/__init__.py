@@ -1,1 +1,1 @@
-"""Timing codedetect beside plain stock-Trainer versions of the same systems."""
+"""Timing codedetect beside its rivals."""

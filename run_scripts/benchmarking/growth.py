@@ -17,6 +17,8 @@ from codedetect.text.prefix import structural_prefix
 from codedetect.text.sourcefiles import is_generated
 from codedetect.text.views import delexicalise
 
+from .figures import spread
+
 FRAGMENTS = (
     *"\"'`\\#/*{}[]();:,=@<>-.\t\n\r é\u0301\u200b1a",
     *('"""', "'''", "/*", "*/", "//", "/*i*/ ", "\n\n", "// c\n", "# c\n", "x;\n", "def ", "if ", "<?php", "class "),
@@ -60,17 +62,19 @@ def _seconds(operation: Callable[[str], object], text: str) -> float:
     return time.process_time() - start
 
 
-def measure_growth(inputs: int, scratch: Path, size: int = 12_000) -> Iterator[dict[str, Any]]:
+def measure_growth(inputs: int, rounds: int, scratch: Path, size: int = 12_000) -> Iterator[dict[str, Any]]:
     """For each operation, the input on which it is slowest, and how its time there grows with the size."""
     for name, operation in operations(scratch).items():
         seed = max(range(inputs), key=lambda seed: _seconds(operation, awkward_text(seed, size)))
         small, large = (
-            min(_seconds(operation, awkward_text(seed, size * times)) for _ in range(3))
+            [_seconds(operation, awkward_text(seed, size * times)) for _ in range(rounds)]
             for times in (_FACTOR, _FACTOR**2)
         )
         yield {
             "work": name,
             "slowest input": repr(awkward_text(seed, 40)[:40]),
-            f"seconds for {size * _FACTOR**2:,} characters": large,
-            f"growth for {_FACTOR} times the size": large / max(small, 1e-9),
+            f"seconds for {size * _FACTOR**2:,} characters": spread(large),
+            f"growth for {_FACTOR} times the size": spread(
+                (x / max(y, 1e-9) for x, y in zip(large, small, strict=True)), ".1f"
+            ),
         }

@@ -46,4 +46,4 @@ class LinearBackend(Backend):
             yield shifted / shifted.sum(1, keepdims=True)
 
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
-        return [self.linear.read(text, explain) for text in texts]
+        return self.linear.read(texts, explain)

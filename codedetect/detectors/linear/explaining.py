@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from ...text.cleaning import Cleaned
 from ..reading import MAX_SPANS, Span
-from .features import FAMILIES, STYLE, UNQUOTABLE
+from .features import FAMILIES, FAMILY_SHIFT, STYLE, UNQUOTABLE
 
 _WIDTHS = np.array([6, 9, 13, 18, 25, 35, 50, 70])[:, None]  # of spans, in lines
 _DILUTION = 0.35  # how a run's terms grow if it stands alone: 0.5 in theory, but that favours a lone comment
@@ -19,11 +20,15 @@ def sigmoid(log_odds: float) -> float:
     return (1 + math.tanh(log_odds / 2)) / 2
 
 
-def terms_by_line(cleaned: Cleaned, families: np.ndarray, starts: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """[families, lines], from each n-gram's family, first character and term."""
-    count = len(cleaned.lines)
-    lines = np.repeat(np.arange(count), np.fromiter(map(len, cleaned.lines), np.intp, count) + 1).take(starts)
-    return np.bincount(families.astype(np.intp) * count + lines, terms, len(FAMILIES) * count).reshape(-1, count)
+def terms_by_line(files: list[Cleaned], ngrams: np.ndarray, starts: np.ndarray, terms: np.ndarray) -> list[np.ndarray]:
+    """For each file, [families, lines]; from all that `find_ngrams` returns, and each one's term."""
+    sizes = np.fromiter(map(len, chain.from_iterable(file.lines for file in files)), np.intp) + 1
+    places = np.arange(len(sizes), dtype=np.int32).repeat(sizes).take(starts)
+    families = (ngrams >> FAMILY_SHIFT) & (1 << (32 - FAMILY_SHIFT)) - 1
+    sums = np.bincount(families * len(sizes) + places, terms, len(FAMILIES) * len(sizes))
+    return np.split(
+        sums.reshape(len(FAMILIES), -1), np.cumsum([len(file.lines) for file in files[:-1]], dtype=int), axis=1
+    )
 
 
 def find_spans(cleaned: Cleaned, by_line: np.ndarray, bias: float) -> list[Span]:

@@ -1,9 +1,10 @@
 """What the bundled detector reads: hashed n-grams of several views of a file, and the `robust` recipe's style measures.
 
-A stored model holds these hashes, so a change here needs a rebuilt model and a new `linear.FORMAT`.
+A stored model holds these hashes, so a change here needs a rebuilt model and a new `model.FORMAT`.
 """
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ FAMILIES = (
 )
 UNQUOTABLE = FAMILIES[-2:]  # no one line shows them
 FAMILY_SHIFT = 28  # a key's top four bits are its family
+MAX_TEXTS, _PLACE_BITS = 127, 24  # so that a text's number, a key and a place fit 63 bits
 
 # Each measure, as a cue when it is high and when it is low.
 STYLE = {
@@ -95,8 +97,11 @@ def _families(tokens: Tokens) -> Iterator[list[View]]:
     is_code, is_comment, is_solid, is_word = zone == CODE, zone == COMMENT, kind != SPACE, kind <= UNDERSCORE
     is_name = is_word & ~(is_code & is_keyword(hashes))
     is_indent, is_outside = np.zeros_like(is_code), is_code.copy()  # outside: code, and one token for each other zone
-    is_indent[1:] = (kind[:-1] == NEWLINE) & ~is_solid[1:]
-    is_outside[1:] |= zone[1:] != zone[:-1]
+    is_joined = np.ones(len(start) + 1, bool)  # to the token before it, in one text
+    is_joined[start.searchsorted(tokens.edges)] = False
+    is_joined = is_joined[1:-1]
+    is_indent[1:] = (kind[:-1] == NEWLINE) & ~is_solid[1:] & is_joined
+    is_outside[1:] |= (zone[1:] != zone[:-1]) & is_joined
     # All numbers are alike, and so are rules of one sign, such as ----, of any length.
     texts = np.where((kind == SIGN) & (length > 3), tokens.values.take(start) * _U(977), hashes)
     texts[kind == DIGIT] = 7
@@ -113,31 +118,46 @@ def _families(tokens: Tokens) -> Iterator[list[View]]:
 
     is_plain, is_near = shapes == _NAME, is_comment.copy()
     is_filler = np.zeros_like(is_code)  # the middle of a run of plain words
-    is_filler[2:-2] = is_plain[:-4] & is_plain[2:-2] & is_plain[4:]
+    is_pair = is_plain[:-2] & is_plain[2:] & is_joined[:-1] & is_joined[1:]
+    is_filler[2:-2] = is_pair[:-2] & is_pair[2:]
     is_filler[1:] |= is_filler[:-1] & ~is_solid[1:]
-    is_near[1:] |= is_comment[:-1]
-    is_near[:-1] |= is_comment[1:]
+    is_near[1:] |= is_comment[:-1] & is_joined
+    is_near[:-1] |= is_comment[1:] & is_joined
     yield [view(shapes, is_near & ~is_filler, 2, 4, 6)]
     yield _line_views(tokens, np.where(is_code, shapes, zone))
     yield [view(_LENGTH_CLASS.take(length, mode="clip") * _U(8) + kind, is_name & is_code, 1, 2, 3)]
 
 
-def find_ngrams(text: str) -> tuple[np.ndarray, np.ndarray]:
-    """Every n-gram of a cleaned text: the keys, ascending, and where each starts."""
-    keys, starts = [np.empty(0, _U)], [np.empty(0, np.intp)]
-    for family, views in enumerate(_families(Tokens(text)) if text else ()):
+def find_ngrams(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Every n-gram of up to `MAX_TEXTS` cleaned texts, in ascending order, and where it starts in the joined texts.
+
+    An n-gram is its 32-bit key, with the number of its text above that.
+    """
+    if not any(texts):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    tokens, keys, starts = Tokens(*texts), [], []
+    for family, views in enumerate(_families(tokens)):
         for values, places, orders in views:
-            hashes = (values + _U(1)) * _MIX
+            hashes, borders = (values + _U(1)) * _MIX, places.searchsorted(tokens.edges)
             for order in range(1, orders[-1] + 1):
                 if order > 1:
                     hashes = ((hashes[:-1] ^ (hashes[:-1] >> 15)) + values[order - 1 :]) * _MIX
+                    places = places.copy()
+                    places[borders[borders >= order - 1] - (order - 1)] = tokens.edges[
+                        -1
+                    ]  # these reach into the next text
                 if order in orders:
                     keys.append(hashes >> (32 - FAMILY_SHIFT) | _U(family << FAMILY_SHIFT))
                     starts.append(places[: len(hashes)])
-    pairs = np.empty((sum(map(len, keys)), 2), "<u4")
-    pairs[:, 0], pairs[:, 1] = np.concatenate(starts), np.concatenate(keys)
-    pairs.view("<u8").ravel().sort()  # several times faster than an argsort of the keys
-    return pairs[:, 1].copy(), pairs[:, 0]
+    owners = np.arange(len(texts) + 1, dtype=np.uint8).repeat([*map(len, texts), 1])
+    places = np.concatenate(starts)
+    joined = np.concatenate(keys, dtype=np.int64)
+    joined <<= _PLACE_BITS
+    joined |= places
+    joined.view(np.uint8)[7 if sys.byteorder == "little" else 0 :: 8] = owners.take(places)
+    joined.sort()  # several times faster than an argsort of the keys
+    joined = joined[: joined.searchsorted(len(texts) << (32 + _PLACE_BITS))]
+    return joined >> _PLACE_BITS, joined & ((1 << _PLACE_BITS) - 1)
 
 
 def run_starts(keys: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The bundled detector's model: logistic regression, in NumPy alone."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
@@ -10,18 +11,17 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ...errors import InputError, first_line
-from ...text.cleaning import clean
+from ...text.cleaning import Cleaned, clean
+from ...utils.parallel import chunks
 from ..reading import Reading, is_long_enough
 from .explaining import find_cues, find_spans, sigmoid, terms_by_line
-from .features import FAMILIES, FAMILY_SHIFT, find_ngrams, run_starts, style_of
+from .features import FAMILIES, FAMILY_SHIFT, MAX_TEXTS, find_ngrams, run_starts, style_of
 
 FORMAT = 1
 WEIGHTS_FILE = "scanner.safetensors"
-_SLOT_BITS = 22
-
-
-def _slot(keys: np.ndarray) -> np.ndarray:
-    return keys * np.uint32(0x9E3779B1) >> (32 - _SLOT_BITS)
+_LOW_BITS = 10
+_GROUPS = 1 << (32 - FAMILY_SHIFT)
+_CHARACTERS_PER_PASS = 25_000  # few enough for the processor's cache
 
 
 @dataclass
@@ -35,23 +35,28 @@ class Vocabulary:
     style_deviation: np.ndarray
 
     @cached_property
-    def _slots(self) -> np.ndarray:
-        """The column in each slot, or -1 where several keys share it. It saves most binary searches."""
-        table, slots, columns = np.zeros(1 << _SLOT_BITS, np.int32), _slot(self.keys), np.arange(len(self.keys))
-        table[slots] = columns
-        table[slots[table[slots] != columns]] = -1
-        return table
+    def _buckets(self) -> np.ndarray:
+        """For each value of a key's top bits, the first column that is not below it. It saves a binary search."""
+        sizes = np.diff((self.keys >> _LOW_BITS).astype(np.intp), prepend=-1)
+        sizes[-1] += (1 << (32 - _LOW_BITS)) - sizes.sum()
+        return np.arange(len(self.keys), dtype=np.int32).repeat(sizes)
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each key's column, and whether it is really there."""
-        columns = self._slots.take(_slot(keys)).astype(np.intp)
-        shared = np.flatnonzero(columns < 0)
-        columns[shared] = np.minimum(self.keys.searchsorted(keys.take(shared)), len(self.keys) - 1)
-        return columns, self.keys.take(columns) == keys
+        columns = self._buckets.take(keys >> _LOW_BITS).astype(np.intp)
+        found = self.keys.take(columns)
+        behind = np.flatnonzero((found < keys) & (keys <= self.keys[-1]))
+        while len(behind):
+            columns[behind] = moved = columns.take(behind) + 1
+            found[behind] = met = self.keys.take(moved)
+            behind = behind[met < keys.take(behind)]
+        return columns, found == keys
 
-    def scales(self, families: np.ndarray, idf: np.ndarray) -> np.ndarray:
-        """What gives each family about the same length, for a file with these distinct n-grams."""
-        return 1 / np.sqrt((np.bincount(families, idf * idf, len(FAMILIES)) + self.slack) * len(FAMILIES))
+    def scales(self, groups: np.ndarray, idf: np.ndarray, files: int = 1) -> np.ndarray:
+        """What gives each family of a file's distinct n-grams about the same length. A group is 16 × file + family."""
+        slack = np.ones(_GROUPS)
+        slack[: len(FAMILIES)] = self.slack
+        return 1 / np.sqrt((np.bincount(groups, idf * idf, files * _GROUPS) + np.tile(slack, files)) * len(FAMILIES))
 
     def standardise(self, style: np.ndarray) -> np.ndarray:
         return np.clip((style - self.style_mean) / self.style_deviation, -3, 3)
@@ -78,19 +83,34 @@ class LinearModel(Vocabulary):
     def to_bytes(self) -> bytes:
         return save({field.name: getattr(self, field.name) for field in fields(self)}, {"format": str(FORMAT)})
 
-    def read(self, text: str, explain: bool = True) -> Reading:
-        cleaned = clean(text, keep_opening=False)
-        keys, starts = find_ngrams(cleaned.text)
-        firsts = run_starts(keys)  # there is one term for each distinct n-gram, however often it occurs
-        columns, is_known = self.find(keys.take(firsts))
-        families = (keys.take(firsts) >> FAMILY_SHIFT).astype(np.intp)
-        idf = self.idf.take(columns).astype(np.float64) * is_known
-        terms = idf * self.weights.take(columns) * self.scales(families, idf).take(families)
-        style = self.standardise(style_of(cleaned.text))
-        score = sigmoid(float(terms.sum() + style @ self.style_weights) + self.bias.item())
-        if not (is_long := is_long_enough(cleaned)) or not explain:
-            return Reading(score, is_long)
-        repeats = np.diff(firsts, append=len(keys))
-        by_line = terms_by_line(cleaned, keys >> FAMILY_SHIFT, starts, np.repeat(terms / repeats, repeats))
-        spans = find_spans(cleaned, by_line.sum(0), self.bias.item())
-        return Reading(score, True, spans, find_cues(cleaned, by_line, self.usual, style, self.style_weights))
+    @cached_property
+    def _idf_and_weights(self) -> np.ndarray:
+        return np.stack([self.idf, self.weights], 1).astype(np.float32)  # NumPy converts float16 slowly
+
+    def read(self, texts: Iterable[str], explain: bool = True) -> list[Reading]:
+        """Several files share each pass, because NumPy's calls would cost more than its work on one."""
+        cleaned = (clean(text, keep_opening=False) for text in texts)
+        batches = chunks(cleaned, MAX_TEXTS, lambda file: len(file.text), _CHARACTERS_PER_PASS)
+        return [reading for batch in batches for reading in self._read_together(batch, explain)]
+
+    def _read_together(self, files: list[Cleaned], explain: bool) -> Iterator[Reading]:
+        ngrams, starts = find_ngrams([file.text for file in files])
+        firsts = run_starts(ngrams)  # there is one term for each distinct n-gram, however often it occurs
+        distinct = ngrams.take(firsts)
+        columns, is_known = self.find(distinct.astype(np.uint32))
+        idf, weights = self._idf_and_weights.take(columns, axis=0).T
+        idf = idf.astype(np.float64) * is_known
+        groups = distinct >> FAMILY_SHIFT  # each a file's family
+        terms = idf * weights * self.scales(groups, idf, len(files)).take(groups)
+        sums = np.bincount(distinct >> 32, terms, len(files))
+        styles = self.standardise(np.stack([style_of(file.text) for file in files]))
+        if explain:
+            repeats = np.diff(firsts, append=len(ngrams))
+            by_line = terms_by_line(files, ngrams, starts, (terms / repeats).repeat(repeats))
+        for number, (file, total, style) in enumerate(zip(files, sums.tolist(), styles, strict=True)):
+            score = sigmoid(total + float(style @ self.style_weights) + self.bias.item())
+            if not (is_long := is_long_enough(file)) or not explain:
+                yield Reading(score, is_long)
+                continue
+            spans = find_spans(file, by_line[number].sum(0), self.bias.item())
+            yield Reading(score, True, spans, find_cues(file, by_line[number], self.usual, style, self.style_weights))

@@ -1,5 +1,6 @@
-"""A file as arrays of tokens. The lexer finds its comments and strings; NumPy does the rest, character by character."""
+"""Files as arrays of tokens. The lexer finds comments and strings; NumPy does the rest, for several files at once."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -44,24 +45,33 @@ def _powers(bits: int) -> tuple[np.ndarray, np.ndarray]:
     return powers, inverses
 
 
-def _zones(text: str) -> np.ndarray:
-    edges, zones = [0], list[int]()
-    for start, end, is_string in guess_dialect(text).prose(text):
-        edges += start, end
-        zones += CODE, STRING if is_string and not text.startswith('"""', start) else COMMENT
-    edges.append(len(text))
-    return np.repeat(np.array([*zones, CODE], np.uint8), np.diff(edges))
+def _zones(texts: Sequence[str]) -> np.ndarray:
+    sizes, zones = list[int](), bytearray()
+    for text in texts:
+        reached = 0
+        for start, end, is_string in guess_dialect(text).prose(text):
+            sizes += start - reached, end - start
+            zones.append(CODE)
+            zones.append(STRING if is_string and not text.startswith('"""', start) else COMMENT)
+            reached = end
+        sizes.append(len(text) - reached)
+        zones.append(CODE)
+    return np.frombuffer(zones, np.uint8).repeat(sizes)
 
 
 class Tokens:
-    """`whole` has each word, newline, and run of one sign or space. `parts` has the words, cut at `_` and capitals."""
+    """`whole` has each word, newline, and run of one sign or space. `parts` has the words, cut at `_` and capitals.
 
-    def __init__(self, text: str, zones: np.ndarray | None = None) -> None:
+    The texts lie end to end, so each but the last must end with a newline. `edges` has their starts, and the end.
+    """
+
+    def __init__(self, *texts: str, zones: np.ndarray | None = None) -> None:
+        text, self.edges = "".join(texts), np.cumsum([0, *map(len, texts)])
         points = np.minimum(np.frombuffer(text.encode("utf-32-le"), np.uint32), 0xFFFF).astype(np.intp)
         self.kinds, values = (table.take(points) for table in _tables())
         self.values = values
-        self.zones = _zones(text) if zones is None else zones
-        powers, self._inverses = _powers(max(len(text).bit_length(), 14))
+        self.zones = _zones(texts) if zones is None else zones
+        powers, self._inverses = _powers(max(len(text).bit_length(), 18))
         self._sums = np.zeros(len(text) + 1, np.uint32)
         np.cumsum(values * powers[: len(text)], out=self._sums[1:])
 
@@ -86,7 +96,7 @@ class Tokens:
 @cache
 def _keyword_table() -> np.ndarray:
     text = " ".join(sorted(KEYWORDS))
-    hashes = Tokens(text, np.zeros(len(text), np.uint8)).whole.hash[::2]
+    hashes = Tokens(text, zones=np.zeros(len(text), np.uint8)).whole.hash[::2]
     table = np.zeros(1 << 16, np.uint32)
     table[hashes & 0xFFFF] = hashes
     return table

@@ -35,7 +35,7 @@ def _features(codes: Sequence[str]) -> list[Features | None]:
     found: list[Features | None] = []
     for code in codes:
         cleaned = clean(code, keep_opening=False)
-        keys, _ = find_ngrams(cleaned.text)
+        keys = find_ngrams([cleaned.text])[0].astype(np.uint32)
         features = Features(keys[run_starts(keys)], style_of(cleaned.text), len(cleaned.line_numbers))
         found.append(features if is_long_enough(cleaned) else None)
     return found

@@ -32,7 +32,7 @@ def splice_trials(model: LinearModel, rows: pd.DataFrame) -> pd.DataFrame:
         place = rng.choice([match.end() for match in re.finditer("\n\n", host)])
         text = f"{host[:place]}{function}\n{host[place:]}"
         first = host.count("\n", 0, place) + 1
-        spans = [(span.start_line, span.end_line) for span in model.read(text).spans]
+        spans = [(span.start_line, span.end_line) for span in model.read([text])[0].spans]
         width = spans[0][1] - spans[0][0]
         anywhere = int(rng.integers(1, text.count("\n") - width + 1))
         target = first, first + function.count("\n") - 1

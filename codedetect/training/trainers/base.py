@@ -33,11 +33,14 @@ from ..settings import changed_settings
 from .feeding import FeedingTrainer
 
 
-def step_tokens(device: torch.device) -> int:
-    """How many tokens' activations to hold at once: about half of a GPU's memory for a base-sized encoder."""
-    if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).total_memory / 2**30 * 800)
-    return 8192
+def step_tokens(device: torch.device, config: Any) -> int:
+    """How many tokens' activations to hold at once: about half of a GPU's memory."""
+    tokens = torch.cuda.get_device_properties(device).total_memory / 2**30 * 800 if device.type == "cuda" else 8192
+    encoder, trained = getattr(config, "encoder_config", config), getattr(config, "trainable_layers", None)
+    # Frozen layers keep nothing, but one of them is at work.
+    layers = getattr(encoder, "num_hidden_layers", 12) if trained is None else trained + 1
+    size = layers * getattr(encoder, "hidden_size", 768) / (12 * 768)  # against a base-sized encoder
+    return int(tokens / max(size, 1 / 4))
 
 
 class BaseTrainer(FeedingTrainer):
@@ -193,7 +196,7 @@ class BaseTrainer(FeedingTrainer):
         budget, classifier = self.args.max_step_tokens, self.classifier
         is_ours = isinstance(classifier, OwnClassifier) or self.args.head == "stock"
         if is_ours and classifier.encoder is not None and "features" not in inputs:
-            budget = budget or step_tokens(self.args.device)
+            budget = budget or step_tokens(self.args.device, self.model.config)
         parts = classifier.micro_batches(inputs, budget) if budget and not self.args.contrastive_weight else [inputs]
         losses = []
         for part in parts:
