@@ -16,7 +16,7 @@ from codedetect.training.parsing import parse_run
 
 
 def operations_per_step(flags):
-    """Views and allocations count too, and so does each trainer's start. The stock model takes a step in one pass."""
+    """What a second step adds, views and allocations included. The stock model takes a step in one pass."""
     counts = {}
     for recipe in PAPER_RECIPES:
         run = parse_run(
@@ -25,10 +25,11 @@ def operations_per_step(flags):
         batch, pool = run.training.step_batch_size, load_splits(run)["train"].rows
         (stock := StockTraining(run)).model.tune(Tuning(batch))
         for name, contender in ("ours", OurTraining(run)), ("stock", stock):
-            contender(pool.take(2))  # the first step also makes the optimiser's state
-            before = pretend_accelerator.OPERATIONS.total()
-            contender(pool.take(batch))
-            counts.setdefault(recipe, {})[name] = pretend_accelerator.OPERATIONS.total() - before
+            totals = []
+            for rows in (2, batch, 2 * batch):  # the first only makes the optimiser's state
+                contender(pool.take(rows))
+                totals.append(pretend_accelerator.OPERATIONS.total())
+            counts.setdefault(recipe, {})[name] = (totals[2] - totals[1]) - (totals[1] - totals[0])
     return counts
 
 

@@ -23,7 +23,7 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def test_it_passes_and_leaves_only_a_submission(tmp_path, capsys):
-    command.main(["--output_dir", str(tmp_path)], TINY)
+    command.main(["--output_dir", str(tmp_path), "--precision", "float32"], TINY)
     lines = [line.split() for line in capsys.readouterr().out.splitlines() if line.strip()]
     assert {line[0] for line in lines if line[-1] == "ok"} == {"float32", "bf16"}
     assert {line[0] for line in lines if "×" in "".join(line[4:5])} == set(PAPER_RECIPES)

@@ -85,7 +85,7 @@ def test_commands_first_say_what_they_run_with(backbone, data, tmp_path, capsys)
     for command in (["predict", rows, "-o", tmp_path / "o.csv"], ["scan", tmp_path / "a.py", "--format", "json"]):
         main([*map(str, command), "--model", str(tmp_path / "run")])
         printed = capsys.readouterr()
-        assert printed.err.split("\n")[0].endswith("(cpu); precision: float32; processes: 1; batch: up to 128 rows")
+        assert printed.err.split("\n")[0].endswith("(cpu); precision: float32; processes: 1; batch: up to 2048 rows")
     assert json.loads(printed.out)["files"]
 
 

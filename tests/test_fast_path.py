@@ -226,3 +226,14 @@ def test_the_default_micro_batch_follows_what_the_model_keeps():
     large = AutoConfig.for_model("roberta", num_hidden_layers=24, hidden_size=1024)
     partial = CodeDetectConfig(encoder_config=base, trainable_layers=1)
     assert [step_tokens(CPU, config) for config in (base, large, partial)] == [8192, 3072, 32768]
+
+
+@pytest.mark.parametrize(
+    ("precision", "amx", "expected"), [("bf16", False, "eager"), ("bf16", True, "sdpa"), ("float32", False, "sdpa")]
+)
+def test_a_checkpoint_gets_the_attention_that_suits_the_cpu(backbone, tmp_path, monkeypatch, precision, amx, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": amx}, raising=False)
+    for part in wide_classifier(backbone, "bert"):
+        part.save_pretrained(tmp_path)
+    model = Detector.from_pretrained(tmp_path, precision=precision).backend.classifier.model
+    assert model.config._attn_implementation == expected

@@ -47,4 +47,4 @@ def test_a_line_of_many_comments_is_cleaned(text):
 
 
 def test_the_benchmark_reports_each_operation(tmp_path):
-    assert [entry["work"] for entry in measure_growth(2, tmp_path, size=20)] == list(operations(tmp_path))
+    assert [entry["work"] for entry in measure_growth(2, 1, tmp_path, size=20)] == list(operations(tmp_path))

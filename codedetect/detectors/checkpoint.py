@@ -43,6 +43,7 @@ class CheckpointBackend(Backend):
         model, tokenizer = load_classifier(name, revision, is_local_model(name, "--model", revision))
         precision = precision or getattr(model.config, "precision", "float32")
         classifier = classifier_for(model.to(device), tokenizer, precision, is_private=True)
+        classifier.choose_attention()
         return cls(classifier, Path(name) if Path(name).is_dir() else None)
 
     @cached_property

@@ -31,7 +31,9 @@ class OurTraining:
         self.model, self.tokenizer = (model, tokenizer) if model else build(run.training, run.task.labels)
 
     def trainer(self, rows: Dataset) -> DetectionTrainer:
-        trainer = DetectionTrainer(copy(self.model), self.args, None, rows, None, self.tokenizer)
+        model = copy(self.model)  # which shares the weights: Accelerate prepares a model only once
+        vars(model).pop("merge_lora", None)  # any adapters must stay for the next rows
+        trainer = DetectionTrainer(model, self.args, None, rows, None, self.tokenizer)
         trainer.optimizer = self.optimizer
         self.optimizer = trainer.create_optimizer()  # type: ignore[assignment]
         return trainer

@@ -127,7 +127,7 @@ class StockTraining:
             disable_tqdm=True,
             **{name: getattr(self.args, name) for name in _SHARED_ARGUMENTS},
         )
-        # Accelerate prepares a model only once, so each Trainer gets a copy that shares the weights.
+        # The copy shares the weights. Accelerate prepares a model only once.
         trainer = Trainer(copy(self.model), args, self.model.collate, examples, optimizers=(self.optimizer, None))
         self.optimizer = trainer.create_optimizer()
         return trainer

@@ -14,6 +14,10 @@ def has_cpu_bf16() -> bool:
     return is_native and torch.backends.mkldnn.is_available()
 
 
+def has_amx() -> bool:
+    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("amx_bf16"))
+
+
 def resolve_precision(precision: str, device_type: str) -> str:
     if precision != "auto":
         return precision

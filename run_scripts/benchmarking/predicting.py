@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from codedetect.runtime.precision import DTYPES
 from codedetect.runtime.tuning import tune_process
 from codedetect.training.assembly import load_splits
 from codedetect.training.building import build
+from codedetect.training.lora import merge_adapters
 from codedetect.training.parsing import Run, parse_run
 
 from .ceiling import at_the_ceiling, needed_flops
@@ -40,6 +43,8 @@ class _Sorted:
 
     def __init__(self, run: Run) -> None:
         self.device = run.training.device
+        run = replace(run, training=copy(run.training))
+        run.training.lora_rank = 0  # a user would merge the adapters
         self.model = PlainModel(run).to(self.device, DTYPES[run.training.resolved_precision]).eval()
 
     @torch.inference_mode()
@@ -80,8 +85,10 @@ def _openvino(run: Run) -> Predict:
 
 
 def _detector(run: Run, folder: Path) -> Detector:
-    for part in build(run.training, run.task.labels):
-        part.save_pretrained(folder)
+    model, tokenizer = build(run.training, run.task.labels)
+    merge_adapters(model)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
     return Detector.from_pretrained(folder, run.training.device, run.training.resolved_precision)
 
 

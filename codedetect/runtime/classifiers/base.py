@@ -15,7 +15,7 @@ from ...models.tokenization import View
 from ...utils.files import fingerprint
 from ..attention import NARROW
 from ..grouping import consecutive_groups, in_order
-from ..precision import DTYPES, resolve_precision
+from ..precision import DTYPES, has_amx, resolve_precision
 from ..products import Products
 
 Rows = Mapping[str, Any]
@@ -111,6 +111,12 @@ class Classifier(ABC):
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
         self.encode([""])  # a call leaves its truncation settings in the backend, so make them the same each time
         return fingerprint(self.encoding, backend.to_str() if backend else self.tokenizer.get_vocab())
+
+    def choose_attention(self) -> None:
+        """Without AMX, a CPU's fused attention is slow in bf16. The plain one holds all scores: hence the limit."""
+        is_slow = self.model.device.type == "cpu" and self.precision == "bf16" and not has_amx()
+        if is_slow and not self.is_light and self.encoding.max_length <= 1024:
+            self.encoder.set_attn_implementation("eager")
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.model.device.type, DTYPES[self.precision], enabled=self.precision != "float32")

@@ -101,6 +101,8 @@ class BaseTrainer(FeedingTrainer):
         self._refuse_other_settings(self.args)
         if not self._is_built or self.args.head == "stock":
             adapt_given_model(self.classifier, self.args, was_built=self._is_built)
+        if isinstance(self.classifier, OwnClassifier) or self.args.head == "stock":
+            self.classifier.choose_attention()
         if len(self.train_views) > 1 and (
             self.classifier.encoder is None or getattr(self.model.config, "windows", False)
         ):
