@@ -1,11 +1,14 @@
 """The unpadded and the grouped passes give what the stock model gives, and a GPU's pass must prove that first."""
 
+from unittest.mock import Mock
+
 import pytest
 import torch
 from datasets import Dataset
-from helpers import make_rows
+from helpers import make_rows, make_trainer
 from hypothesis import given
 from hypothesis import strategies as st
+from peft import LoraConfig
 from torch.nn import functional as F
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
@@ -13,6 +16,7 @@ from codedetect import DetectionArguments, DetectionTrainer, Detector
 from codedetect.models import CodeDetectConfig
 from codedetect.runtime import products, verifying
 from codedetect.runtime.attention import BinnedAttention, FlashAttention, SequenceAttention
+from codedetect.runtime.classifiers import classifier_for
 from codedetect.runtime.dropout import add_dropped
 from codedetect.runtime.grouping import consecutive_groups, fill_bins, length_groups
 from codedetect.runtime.packed import encode_packed
@@ -237,3 +241,21 @@ def test_a_checkpoint_gets_the_attention_that_suits_the_cpu(backbone, tmp_path, 
         part.save_pretrained(tmp_path)
     model = Detector.from_pretrained(tmp_path, precision=precision).backend.classifier.model
     assert model.config._attn_implementation == expected
+
+
+def test_an_adapter_on_a_stock_classifier_is_not_missed(backbone):
+    model, tokenizer = wide_classifier(backbone)
+    model.add_adapter(LoraConfig(target_modules=["value"], init_lora_weights=False))
+    classifier = classifier_for(model.eval(), tokenizer, "float32", is_private=True)
+    expected = model(**tokenizer(SNIPPETS[3:6], padding=True, return_tensors="pt")).logits
+    torch.testing.assert_close(
+        classifier.view_logits(classifier.encode(SNIPPETS[3:6]))[:, 0], expected, atol=1e-5, rtol=0
+    )
+
+
+@pytest.mark.parametrize(("flags", "reductions"), [("--recipe multiview", 0), ("--recipe weighted", 1)])
+def test_processes_add_up_their_weights_only_if_those_can_differ(backbone, data, tmp_path, flags, reductions):
+    trainer = make_trainer(backbone, data, tmp_path, f"{flags} --max_steps 1")
+    trainer.accelerator.reduce = Mock(wraps=trainer.accelerator.reduce)
+    _, rows = trainer.get_batch_samples(iter(trainer.get_train_dataloader()), 1, CPU)
+    assert rows == trainer.args.step_batch_size and trainer.accelerator.reduce.call_count == reductions

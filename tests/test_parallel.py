@@ -2,10 +2,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
-from codedetect.utils.parallel import ordered_map
+from codedetect.utils.parallel import one_ahead, ordered_map
 
 SCRIPT = """
 import time
@@ -35,3 +36,10 @@ def test_no_worker_outlives_an_interrupted_or_killed_command(stop):
         stop(process.pid)
         process.communicate(timeout=60)  # returns once no process holds the pipes
     assert process.returncode
+
+
+def test_the_next_job_runs_while_the_last_result_is_used():
+    started = [threading.Event() for _ in range(4)]
+    results = one_ahead(lambda number: started[number].set() or number, range(4))
+    assert next(results) == 0 and started[1].wait(30) and not started[2].is_set()
+    assert list(results) == [1, 2, 3]

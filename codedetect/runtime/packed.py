@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .attention import Attention
 from .dropout import add_dropped
@@ -17,8 +17,14 @@ def is_packable(encoder: Any) -> bool:
     """This pass reads the layers' weights directly, so it would miss adapters and activation checkpointing."""
     if encoder.config.model_type not in ("roberta", "xlm-roberta") or encoder.config.is_decoder:
         return False
-    is_checkpointed = any(layer.gradient_checkpointing for layer in encoder.encoder.layer)
-    return not is_checkpointed and not hasattr(encoder, "peft_config")
+    return all(map(_is_plain, encoder.encoder.layer))
+
+
+def _is_plain(layer: Any) -> bool:
+    attention = layer.attention.self
+    linears = [attention.query, attention.key, attention.value]
+    linears += [layer.attention.output.dense, layer.intermediate.dense, layer.output.dense]
+    return not layer.gradient_checkpointing and all(type(linear) is nn.Linear for linear in linears)
 
 
 def _positions(tokens: np.ndarray, lengths: Sequence[int], padding: int) -> np.ndarray:

@@ -18,7 +18,7 @@ from .products import Products
 
 _LENGTHS = [3, 200, 17, 129, 64, 2]
 _LOSS_SCALE = 256  # keeps small fp16 gradients above zero, as the Trainer's gradient scaler does
-_FLOAT32_TOLERANCE, _TIMES_THE_STOCK_ERROR = 1e-3, 4
+_FLOAT32_TOLERANCE, _TIMES_THE_STOCK_ERROR = 5e-3, 4  # the first leaves room for TF32
 
 
 class Comparison(NamedTuple):
