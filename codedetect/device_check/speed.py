@@ -32,7 +32,8 @@ class OurTraining:
 
     def trainer(self, rows: Dataset) -> DetectionTrainer:
         model = copy(self.model)  # which shares the weights: Accelerate prepares a model only once
-        vars(model).pop("merge_lora", None)  # any adapters must stay for the next rows
+        if self.args.lora_rank:
+            model.merge_lora = lambda: None  # the adapters must stay for the next rows
         trainer = DetectionTrainer(model, self.args, None, rows, None, self.tokenizer)
         trainer.optimizer = self.optimizer
         self.optimizer = trainer.create_optimizer()  # type: ignore[assignment]
