@@ -31,10 +31,19 @@ def entries(backbone, data, capsys, monkeypatch):
 
 def test_each_kind_of_work_meets_its_rivals(entries):
     frozen, users, predicting, _ = entries("--only", "frozen", "stock", "predict", "--rows", "16")
-    assert frozen["work"] == "training frozen" and frozen["ceiling"].endswith("%)")
-    assert all("×" in entry["stock"] and "batches of" in entry["stock's best"] for entry in (frozen, users, predicting))
-    assert "×" in predicting["a stock checkpoint"]
+    assert frozen["work"] == "training frozen" and frozen["share of the ceiling"].endswith("%")
+    assert all(
+        "×" in entry["against stock"] and "batches of" in entry["stock's best"] for entry in (frozen, users, predicting)
+    )
+    assert "×" in predicting["against a stock checkpoint"]
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "-1"  # the rivals see the first GPU alone
+
+
+def test_one_row_is_enough_and_a_recipe_flag_is_refused(entries, capsys):
+    assert [entry["work"] for entry in entries("--only", "multiview", "--rows", "1")] == ["training multiview"]
+    with pytest.raises(SystemExit):
+        entries("--recipe=partial")
+    assert "--only" in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_scaling_and_scanning(entries, tmp_path):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from codedetect.recipes import CODEBERT, PAPER_RECIPES
+from codedetect.runtime.devices import announce
 from codedetect.training.parsing import parse_run
 from codedetect.training.results import describe_machine
 from codedetect.utils.terminal import print_table
@@ -25,12 +26,14 @@ WORK = (*(name for name in PAPER_RECIPES if name != "unweighted"), "stock", "pre
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        description="Time codedetect beside its rivals. Other flags, such as --data, go to every run.",
+        description="Time codedetect beside its rivals. Training flags, such as --data, go to every run.",
         allow_abbrev=False,
     )
     parser.add_argument("--model_name_or_path", default=CODEBERT, help="default: %(default)s")
     parser.add_argument("--only", nargs="+", choices=WORK, default=WORK, help="stock is a user's own stock model")
-    parser.add_argument("--rows", type=int, help="rows to train on in each round (64; on a GPU 1,024)")
+    parser.add_argument(
+        "--rows", type=int, help="rows in a round (64; on a GPU 1,024): half for multiview, double to predict"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="how often to time each thing (default: %(default)s)")
     parser.add_argument("--compile", action="store_true", help="let the rival try torch.compile, which takes minutes")
     other = parser.add_argument_group("other tables").add_mutually_exclusive_group()
@@ -55,7 +58,7 @@ def _measure(args: argparse.Namespace, flags: list[str], scratch: Path) -> Itera
     quiet = ["--disable_tqdm", "True", "--logging_strategy", "no", "--output_dir", str(scratch)]
     flags = ["--task", "a", "--num_train_epochs", "1", *quiet, "--model_name_or_path", args.model_name_or_path, *flags]
     training = parse_run(flags).training
-    training.announce()
+    announce(training.device, training.resolved_precision, 1, "each recipe's own")
     print(json.dumps(describe_machine(training.device, 1, training.resolved_precision)), flush=True)
     sizes = args.rows or (64 if training.use_cpu else 1024), args.rounds
     if args.scaling:
@@ -77,10 +80,16 @@ def main(argv: Sequence[str]) -> None:
         parser.error("sizes and rounds must be at least 1")
     if missing := [folder for folder in args.scan or () if not folder.exists()]:
         parser.error(f"{missing[0]} does not exist")
+    if any(flag.partition("=")[0] in ("--recipe", "--config") for flag in flags):
+        parser.error("choose the recipes with --only")
     entries = []
     with tempfile.TemporaryDirectory() as scratch:
         for entry in _measure(args, flags, Path(scratch)):
             print(json.dumps(entry, ensure_ascii=False), flush=True)
             entries.append(entry)
     header = list(dict.fromkeys(name for entry in entries for name in entry))
+    if "stock's best" in header:  # too wide for a terminal
+        for entry in entries:
+            print_table([entry.pop("work"), ""], entry.items())
+        return
     print_table(header, ([entry.get(name, "") for name in header] for entry in entries))

@@ -7,7 +7,7 @@ from statistics import median
 def spread(values: Iterable[float], form: str = ",.2f", unit: str = "") -> str:
     """The median, with the range."""
     values = sorted(values)
-    return f"{median(values):{form}}{unit} ({values[0]:{form}} to {values[-1]:{form}})"
+    return f"{median(values):{form}}{unit}" + f" ({values[0]:{form}} to {values[-1]:{form}})" * (len(values) > 1)
 
 
 def against_rivals(work: str, rows: int, times: dict[str, list[float]]) -> dict[str, str]:
@@ -16,5 +16,8 @@ def against_rivals(work: str, rows: int, times: dict[str, list[float]]) -> dict[
     entry = {"work": work, "rows/s": spread(rows / seconds for seconds in ours)}
     for name in (name for name in times if name != "ours"):
         ratios = [theirs / mine for theirs, mine in zip(times[name], ours, strict=True)]
-        entry[name] = spread(ratios, ".0%") if name == "ceiling" else spread(ratios, ".2f", "×")
+        if name == "ceiling":
+            entry["share of the ceiling"] = spread(ratios, ".0%")
+        else:
+            entry[f"against {name}"] = spread(ratios, ".2f", "×")
     return entry

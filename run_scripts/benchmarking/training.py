@@ -33,7 +33,7 @@ def _tuned_rival(run: Run, rows: int, compiles: bool) -> tuple[StockTraining, Da
 def measure_recipe(flags: list[str], recipe: str, rows: int, rounds: int, compiles: bool) -> Iterator[dict[str, Any]]:
     tune_process()
     run = parse_run([*flags, "--recipe", recipe])
-    rows //= min(len(run.training.views), 2)
+    rows = max(rows // min(len(run.training.views), 2), 1)
     (stock, pool), ours = _tuned_rival(run, rows, compiles), OurTraining(run)
 
     def flops(block: Dataset) -> float:
