@@ -86,7 +86,7 @@ class DeviceCheck:
         for recipe in PAPER_RECIPES:
             flags = [*self.flags, "--recipe", recipe, "--num_train_epochs", "1"]
             count = self.size.steps * (batch := parse_run(flags).training.step_batch_size)
-            # Lengths vary as in the task's data, where a fifth of the rows are cut off at the full length.
+            # Lengths vary evenly, and about a fifth of the rows are cut off at the full length.
             data = self._rows(recipe, 2 * count, range(1, self.size.tokens // stand_ins.TOKENS_PER_LINE * 5 // 4 + 2))
             run = parse_run([*flags, "--train_file", str(data)])
             pool = load_splits(run)["train"].rows
