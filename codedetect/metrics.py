@@ -1,72 +1,105 @@
 """Classification metrics over scikit-learn, with bootstrap intervals."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import coo_array
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 RESAMPLES = 2000
 
 
-def _correct(confusion: np.ndarray) -> np.ndarray:
-    return np.diagonal(confusion, axis1=-2, axis2=-1)
+class Counts(NamedTuple):
+    """Rows by class, each as `[..., classes]`, so that thousands of resamples are scored in one call."""
+
+    correct: np.ndarray
+    gold: np.ndarray
+    predicted: np.ndarray
+    is_averaged: np.ndarray  # As in scikit-learn, macro F1 leaves out a class that is neither a label nor predicted.
+
+    @classmethod
+    def of(cls, confusion: np.ndarray) -> Self:
+        gold, predicted = confusion.sum(1), confusion.sum(0)
+        return cls(confusion.diagonal(), gold, predicted, gold + predicted > 0)
+
+    @classmethod
+    def of_rows(cls, gold: np.ndarray, predicted: np.ndarray, classes: int) -> Self:
+        correct, golds, guesses = (
+            np.bincount(x, minlength=classes) for x in (gold[gold == predicted], gold, predicted)
+        )
+        return cls(correct, golds, guesses, golds + guesses > 0)
 
 
-# Each takes `[..., gold, predicted]` counts, so that thousands of resamples are scored in one call.
-Statistic = Callable[[np.ndarray], np.ndarray]
+Statistic = Callable[[Counts], np.ndarray]
 PER_CLASS: dict[str, Statistic] = {
-    "precision": lambda counts: _correct(counts) / np.maximum(counts.sum(-2), 1),
-    "recall": lambda counts: _correct(counts) / np.maximum(counts.sum(-1), 1),
-    "f1": lambda counts: 2 * _correct(counts) / np.maximum(counts.sum(-1) + counts.sum(-2), 1),
+    "precision": lambda counts: counts.correct / np.maximum(counts.predicted, 1),
+    "recall": lambda counts: counts.correct / np.maximum(counts.gold, 1),
+    "f1": lambda counts: 2 * counts.correct / np.maximum(counts.gold + counts.predicted, 1),
 }
 
 
-def macro_f1_of(confusion: np.ndarray) -> np.ndarray:
-    """The mean F1 over the classes. As in scikit-learn, a class on neither side is left out."""
-    is_present = confusion.sum(-1) + confusion.sum(-2) > 0
-    return PER_CLASS["f1"](confusion).sum(-1) / np.maximum(is_present.sum(-1), 1)
+def macro_f1_of(counts: Counts) -> np.ndarray:
+    return PER_CLASS["f1"](counts).sum(-1) / np.maximum(counts.is_averaged.sum(-1), 1)
 
 
 STATISTICS: dict[str, Statistic] = {
-    "accuracy": lambda counts: _correct(counts).sum(-1) / counts.sum((-1, -2)),
+    "accuracy": lambda counts: counts.correct.sum(-1) / counts.gold.sum(-1),
     "macro_f1": macro_f1_of,
-    "weighted_f1": lambda counts: (PER_CLASS["f1"](counts) * counts.sum(-1)).sum(-1) / counts.sum((-1, -2)),
+    "weighted_f1": lambda counts: (PER_CLASS["f1"](counts) * counts.gold).sum(-1) / counts.gold.sum(-1),
 }
 
 
-def resample(counts: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Bootstrap a table of counts. Drawing rows with replacement is one multinomial draw, whatever their number."""
-    draws = np.random.default_rng(seed).multinomial(counts.sum(), (counts / counts.sum()).ravel(), RESAMPLES)
-    return draws.reshape(RESAMPLES, *counts.shape)
+def absent_classes(counts: Counts) -> str | None:
+    """What to say beside a macro F1 if some classes have no rows. It is then no match for one over all classes."""
+    absent, averaged = int((counts.gold == 0).sum()), int(counts.is_averaged.sum())
+    return f"no rows for {absent} of {len(counts.gold)} classes; mean over {averaged}" if absent else None
+
+
+def bootstrap(gold: np.ndarray, predictions: Sequence[np.ndarray], classes: int, seed: int = 0) -> Counts:
+    """Count several systems' predictions for the same rows, and then for each resample of those rows.
+
+    Returns arrays that broadcast to `[1 + RESAMPLES, systems, classes]`. All systems get the same resamples and
+    average over the same classes, so that a difference between two of them is paired.
+    """
+    # Rows with the same label and predictions are of one kind, and a resample is one multinomial draw over the kinds.
+    kinds = gold
+    for predicted in predictions:
+        _, first, kinds, sizes = np.unique(kinds * classes + predicted, True, True, True)
+    labels, guesses = gold[first], [predicted[first] for predicted in predictions]
+    tallied = [(labels, labels >= 0), *((x, x == labels) for x in guesses), *((x, x >= 0) for x in guesses)]
+    columns = np.concatenate([place * classes + x for place, (x, _) in enumerate(tallied)])
+    cells = np.concatenate([is_counted for _, is_counted in tallied]).astype(np.int64)
+    rows = np.tile(np.arange(len(sizes)), len(tallied))
+    tally = coo_array((cells, (rows, columns)), (len(sizes), len(tallied) * classes)).tocsr()
+
+    random, blocks = np.random.default_rng(seed), np.array_split(range(RESAMPLES), 1 + len(sizes) // 2000)
+    draws = (random.multinomial(len(gold), sizes / len(gold), len(block)) @ tally for block in blocks)
+    totals = np.vstack([sizes @ tally, *draws]).reshape(1 + RESAMPLES, -1, classes)
+    golds, correct, guessed = np.split(totals, [1, 1 + len(predictions)], axis=1)
+    return Counts(correct, golds, guessed, golds + guessed.sum(1, keepdims=True) > 0)
 
 
 def interval(draws: np.ndarray) -> list[float]:
     return np.percentile(draws, [2.5, 97.5]).tolist()
 
 
-def _resampled_macro_f1(cells: np.ndarray, counts: np.ndarray, classes: int) -> np.ndarray:
-    """In blocks, because with hundreds of classes the resampled matrices would not fit in memory together."""
-    scores = []
-    for draws in np.array_split(resample(counts), 1 + RESAMPLES * classes**2 // 10**7):
-        matrices = np.zeros((len(draws), classes**2), np.int64)
-        matrices[:, cells] = draws
-        scores.append(macro_f1_of(matrices.reshape(-1, classes, classes)))
-    return np.concatenate(scores)
+def macro_f1_interval(gold: np.ndarray, predicted: np.ndarray, classes: int) -> list[float]:
+    return interval(macro_f1_of(bootstrap(gold, [predicted], classes))[1:])
 
 
 def _summary(gold: np.ndarray, predicted: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
-    classes = np.arange(len(labels))
     # One weighted row per cell gives scikit-learn the same sums as the rows themselves, much sooner.
-    cells, counts = np.unique(gold * len(labels) + predicted, return_counts=True)
-    gold, predicted = np.divmod(cells, len(labels))
-    confusion = confusion_matrix(gold, predicted, labels=classes, sample_weight=counts)
-    per_class = {name: statistic(confusion).tolist() for name, statistic in PER_CLASS.items()}
-    per_class["rows"] = confusion.sum(1).tolist()
+    cells, sizes = np.unique(gold * len(labels) + predicted, return_counts=True)
+    confusion = confusion_matrix(*np.divmod(cells, len(labels)), labels=np.arange(len(labels)), sample_weight=sizes)
+    counts = Counts.of(confusion)
+    per_class = {name: statistic(counts).tolist() for name, statistic in PER_CLASS.items()}
+    per_class["rows"] = counts.gold.tolist()
     return {
-        "rows": int(counts.sum()),
-        **{name: float(statistic(confusion)) for name, statistic in STATISTICS.items()},
-        "macro_f1_interval": interval(_resampled_macro_f1(cells, counts, len(labels))),
+        "rows": len(gold),
+        **{name: float(statistic(counts)) for name, statistic in STATISTICS.items()},
+        "macro_f1_interval": macro_f1_interval(gold, predicted, len(labels)),
+        "absent_classes": absent_classes(counts),
         "per_class": {label: {name: per_class[name][at] for name in per_class} for at, label in enumerate(labels)},
         "confusion": confusion.tolist(),
     }

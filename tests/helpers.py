@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import random
 import shutil
@@ -45,6 +46,19 @@ def make_rows(count, seed=0, classes=2):
     return rows
 
 
+def fake_run(gold, predicted, languages=None, seed=0, fold=None, split="test", classes=11):
+    """As much of `results.json` as an estimate needs."""
+    rows = {name: " ".join(map(str, labels)) for name, labels in {"gold": gold, "predicted": predicted}.items()}
+    return {
+        "format": 2,
+        "labels": range(classes),
+        "seed": seed,
+        "settings": {"fold": fold},
+        "data": {split: {"fingerprint": f"fold {fold}"}},
+        "splits": {split: {"by_row": rows | {"language": languages or "s" * len(gold)}}},
+    }
+
+
 def write_parquet(path, rows):
     pq.write_table(pa.Table.from_pylist(rows), path)
     return path
@@ -85,6 +99,13 @@ def build(run):
     from codedetect.training import building
 
     return building.build(run.training, run.task.labels)
+
+
+def relabelled(source, folder, labels):
+    config = json.loads((shutil.copytree(source, folder) / "config.json").read_text())
+    names = {"id2label": dict(enumerate(labels)), "label2id": {name: n for n, name in enumerate(labels)}}
+    (folder / "config.json").write_text(json.dumps(config | names))
+    return folder
 
 
 def build_wheel(folder):

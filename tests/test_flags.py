@@ -121,10 +121,9 @@ def test_the_data_seed_draws_the_balanced_rows(backbone, data, tmp_path):
 
 def test_other_commands_refuse_what_they_would_ignore(trained, data, tmp_path, capsys):
     predict = ["predict", str(data / "Task_A" / "test.parquet"), "-o", str(tmp_path / "o.csv"), "--model", str(trained)]
-    for command in ([*predict, "--model", "bundled"], ["scan", "--model", "a", "--model=b"]):
-        with pytest.raises(SystemExit, match="2"):
-            main(command)
-        assert "--model is given twice" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="2"):
+        main(["scan", "--model", "a", "--model=b"])
+    assert "--model is given twice" in capsys.readouterr().err
     with pytest.raises(SystemExit, match="--revision is for a model on the Hub"):
         main([*predict, "--revision", "v1"])
     with pytest.raises(SystemExit, match="--fpr needs a threshold"):

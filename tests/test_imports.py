@@ -6,10 +6,9 @@ from importlib.util import resolve_name
 
 from helpers import ROOT
 
-LAYERS = (
-    "errors tasks utils metrics recipes text hub data models runtime detectors training reports device_check scan cli"
-)
-WITHOUT_TORCH = "errors tasks utils metrics recipes text data hub reports scan"
+LAYERS = """errors tasks utils metrics recipes text hub data runs models runtime detectors training reports
+    device_check scan cli"""
+WITHOUT_TORCH = "errors tasks utils metrics recipes text data hub runs reports scan"
 FILES = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in (ROOT / "codedetect").rglob("*.py")}
 MODULES = {name.removesuffix(".__init__"): path for name, path in FILES.items()}
 

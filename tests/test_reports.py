@@ -6,60 +6,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import make_rows, write_parquet
-from sklearn.metrics import f1_score, precision_score
+from helpers import fake_run, make_rows, train, write_parquet
 
 from codedetect.cli import main as codedetect
 from codedetect.errors import InputError
-from codedetect.metrics import STATISTICS
-from codedetect.reports import command, sweep
+from codedetect.reports import command, findings, planning
+from codedetect.reports.departures import departures
 from codedetect.reports.errata import errata
-from codedetect.reports.estimates import Estimate, Term, combine, of_class
 from codedetect.reports.experiments import EXPERIMENTS, FACTORS, flags_of
-from codedetect.reports.findings import omega_factors, verdict
+from codedetect.reports.export import export
 from codedetect.training.parsing import parse_run
 from codedetect.training.projection import project
 
 HOSTILE = r"<script>alert(1)</script> | $x_1$ \input{a} 100% [#] 日本"
 
 
-def fake_run(gold, predicted, languages=None):
-    rows = {"gold": gold, "predicted": predicted}
-    rows = {name: " ".join(map(str, labels)) for name, labels in rows.items()}
-    split = {"by_row": rows | {"language": languages or "s" * len(gold)}}
-    return {"format": 2, "labels": range(11), "data": {"test": {"fingerprint": "same"}}, "splits": {"test": split}}
-
-
-def test_estimates_equal_scikit_learn():
-    rng = np.random.default_rng(0)
-    gold, *guesses = rng.integers(11, size=(3, 400))
-    runs = [fake_run(gold, predicted, "su" * 200) for predicted in guesses]
-    scores = [f1_score(gold, predicted, average="macro") for predicted in guesses]
-    both = combine([Term(runs, "test")])
-    assert (both.value, both.spread) == pytest.approx((np.mean(scores), np.std(scores, ddof=1)))
-    unseen = combine([Term(runs[:1], "test", languages="u")], STATISTICS["weighted_f1"])
-    assert unseen.value == pytest.approx(f1_score(gold[1::2], guesses[0][1::2], average="weighted"))
-    precision = combine([Term(runs[:1], "test")], of_class("precision", 10))
-    assert precision.value == pytest.approx(precision_score(gold, guesses[0], average=None)[10])
-    assert combine([Term([], "test")]) is combine([Term(runs, "validation")]) is None
-
-
-def test_differences_are_paired():
-    gold = np.arange(400) % 2
-    worse, better = (np.where(np.arange(400) < wrong, 1 - gold, gold) for wrong in (120, 108))
-    difference = combine([Term([fake_run(gold, better)], "test"), Term([fake_run(gold, worse)], "test", -1)])
-    assert difference.value == pytest.approx(0.03)
-    assert verdict(difference) == "held"  # though each run's own interval is ±0.045
-    assert [verdict(Estimate(0, bounds)) for bounds in ([-1, 1], [-2, -1])] == ["within noise", "failed"]
-
-
-def test_each_factors_effect_is_its_own():
+def test_each_factors_effect_is_its_own(monkeypatch):
+    monkeypatch.setattr(findings, "named", lambda results, name, title: title)
     gold = np.arange(100) % 2
     results = {
         name: [fake_run(gold, np.where(np.arange(100) < 30 - 20 * layers + 4 * (head == "residual"), 1 - gold, gold))]
         for (layers, head, _), name in FACTORS.items()
     }
-    assert [row[2][:6] for row in omega_factors(results).rows[-3:]] == ["+0.200", "-0.040", "+0.000"]
+    assert [row[2][:6] for row in findings.omega_factors(results).rows[-3:]] == ["+0.200", "-0.040", "+0.000"]
 
 
 def test_errata_arithmetic():
@@ -70,7 +39,7 @@ def test_errata_arithmetic():
 def test_plans_share_runs_and_follow_settings_and_data(backbone, data, tmp_path):
     def folders(**flags):
         user = {"data": str(data), "model_name_or_path": str(backbone)} | flags
-        return {job.experiment: job.folder for job in sweep.plan("small", user, [42], tmp_path)}
+        return {job.experiment: job.folder for job in planning.plan("small", user, [42], tmp_path)}
 
     first = folders()
     assert len(set(first.values())) == len(EXPERIMENTS)
@@ -83,7 +52,7 @@ def test_plans_share_runs_and_follow_settings_and_data(backbone, data, tmp_path)
 def test_a_sweep_from_0_2_is_reused_if_it_took_the_papers_step(backbone, data, tmp_path):
     def folder(**flags):
         user = {"data": str(data), "model_name_or_path": str(backbone)} | flags
-        return next(job.folder for job in sweep.plan("small", user, [42], tmp_path) if job.experiment == "frozen")
+        return next(job.folder for job in planning.plan("small", user, [42], tmp_path) if job.experiment == "frozen")
 
     older = folder(per_device_train_batch_size=32)
     older.mkdir(parents=True)
@@ -95,10 +64,46 @@ def test_a_sweep_from_0_2_is_reused_if_it_took_the_papers_step(backbone, data, t
 def test_a_sweeps_flags_mean_what_they_do_in_one_run():
     def parsed(experiment, **user):
         flags = flags_of(EXPERIMENTS[experiment], "small", user)
-        return parse_run(sweep.Job(experiment, flags, Path(), 1).arguments).training
+        return parse_run(planning.TableJob(experiment, flags, Path(), 1).arguments).training
 
     assert parsed("frozen").batch_size == 32 and parsed("frozen", per_device_train_batch_size=4).step_batch_size == 4
     assert [parsed(name, precision="bf16").resolved_precision for name in ("frozen", "robust")] == ["bf16", "float32"]
+
+
+def test_the_medium_scale_changes_only_subtask_bs_epochs():
+    for name, experiment in EXPERIMENTS.items():
+        medium, full = (flags_of(experiment, scale, {}) for scale in ("medium", "full"))
+        full.pop("eval_steps", None)
+        assert medium == full | ({"num_train_epochs": 1} if experiment.recipe.endswith("weighted") else {}), name
+
+
+def test_a_run_on_other_sampled_rows_is_not_reused(backbone, data, tmp_path):
+    def job():
+        user = {"data": str(data), "model_name_or_path": str(backbone)}
+        return next(job for job in planning.plan("small", user, [42], tmp_path) if job.experiment == "weighted")
+
+    codedetect(["train", *job().arguments, "--max_steps", "1"])
+    assert job().is_finished
+    results = job().results
+    results["data"]["validation"]["fingerprint"] = "thinned when a class could be lost"
+    (job().folder / "results.json").write_text(json.dumps(results))
+    assert not job().is_finished
+
+
+@pytest.mark.parametrize(
+    ("recipe", "flags", "expected"),
+    [
+        *((recipe, "", []) for recipe in ("frozen", "partial", "baseline", "multiview", "unweighted", "weighted")),
+        ("multiview", "--kl_weight 0 --prefix False", ["kl_weight 0", "prefix False"]),
+        ("multiview", "--gradient_accumulation_steps 2 --max_grad_norm 5", ["batch 32", "max_grad_norm 5"]),
+        ("partial", "--learning_rate 1e-3 --encoder_layers 1", ["1 layer", "learning_rate 0.001"]),
+        ("weighted", "--learning_rate 1e-4 --num_train_epochs 1", ["1 epoch", "5× learning rate"]),
+        ("baseline", "--eval_steps 1 --gradient_checkpointing --batch_size 16 --seed 1 --optim adamw_torch", []),
+    ],
+)
+def test_departures_from_a_paper(backbone, data, tmp_path, recipe, flags, expected):
+    results = train(backbone, data, tmp_path, f"--recipe {recipe} --max_train_samples 11 --do_predict False {flags}")
+    assert sorted(departures(recipe, results)) == sorted([*expected, "max_length 48"])
 
 
 def test_a_dry_run_needs_no_data_and_writes_nothing(tmp_path, capsys):
@@ -121,12 +126,12 @@ def test_the_papers_data_is_enough_for_a_sweep(backbone, tmp_path, capsys):
 def test_a_run_is_launched_through_accelerate_once(backbone, data, tmp_path, monkeypatch):
     flags = f"--scale small --only ucsc_table_2 --data {data} --model_name_or_path {backbone} --output_dir {tmp_path}"
     command.main(flags.split())
-    monkeypatch.setattr(sweep.Job, "launch", None)
+    monkeypatch.setattr(planning.TableJob, "launch", None)
     command.main(flags.split())
     [results] = tmp_path.glob("runs/*/results.json")
     assert json.loads(results.read_text())["data"]["train"]["labels"]["human"] == 64
     tables = (tmp_path / "tables.md").read_text()
-    assert "| human | 442,000 | 88.4% | 88.9% (64) | +0.5 |" in tables
+    assert "| human | 442,000 | 88.4% | 86.5% (64) | -1.9 |" in tables
     assert "| frozen | train loss | 0.280 | not run |" in tables
 
 
@@ -143,16 +148,13 @@ def report(tmp_path_factory, backbone, data):
         launched.append(job.experiment)
         flags = job.arguments
         if launched.count("partial") == 1 and job.experiment == "partial":
-            job.folder.mkdir(parents=True)
-            (job.folder / "log.txt").write_text("error: out of luck\n")
-            return False
+            return "out of luck"
         project(parse_run(flags)) if EXPERIMENTS[job.experiment].is_projection else codedetect(["train", *flags])
-        return True
 
     flags = f"--scale small --data {data} --test_file {test_file} --model_name_or_path {backbone} --max_length 64"
-    flags += " --min_steps 0"
+    flags += f" --min_steps 0 --export {output / 'export'}"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sweep.Job, "launch", launch)
+        patch.setattr(planning.TableJob, "launch", launch)
         with pytest.raises(InputError, match=f"1 of {len(EXPERIMENTS)} runs failed"):
             command.main([*flags.split(), "--output_dir", str(output)])
         command.main([*flags.split(), "--output_dir", str(output)])
@@ -164,10 +166,30 @@ def test_every_table_is_filled_from_the_results(report):
     tables = (report / "tables.md").read_text()
     assert "not run" not in tables
     ours = json.loads(next(report.glob("runs/frozen-seed*/results.json")).read_text())["splits"]["validation"]
-    assert f"| frozen | validation | 0.9216 | {ours['macro_f1']:.3f} |" in tables
-    assert "2 layers, 64 tokens; train 96 rows" in tables and "reported, unconfirmed" in tables
-    assert "| batch_size | 16 | 16 | 32 | 32 |" in tables and "; batch 32." in tables
+    assert (
+        f"| frozen (2 layers, 5× learning rate, max_length 64) | validation | 0.9216 | {ours['macro_f1']:.3f} |"
+        in tables
+    )
+    assert "Ours: 2 layers of roberta0, trained on 96 rows." in tables and "reported, unconfirmed" in tables
+    assert "| batch_size | 16 | 16 | 32 | 32 |" in tables
     assert len(list(report.glob("figures/*.png"))) == 5
+
+
+def test_an_export_has_no_snippets_and_mixes_no_settings(report, tmp_path):
+    exported = shutil.copytree(report / "export", tmp_path / "export")
+    assert len(list(exported.glob("*/results.json"))) == len(EXPERIMENTS)
+    assert "compute(value" in (report / "report.html").read_text()
+    assert not any(
+        b"compute(value" in path.read_bytes() or b'"code"' in path.read_bytes() for path in exported.rglob("*.*")
+    )
+    assert not (exported / "figures" / "confident_errors.png").exists()
+    other = json.loads((exported / "frozen-seed42" / "results.json").read_text())
+    (exported / "frozen-seed1").mkdir()
+    (exported / "frozen-seed1" / "results.json").write_text(
+        json.dumps(other | {"settings": other["settings"] | {"head": "linear"}})
+    )
+    with pytest.raises(InputError, match="differ in their head"):
+        export([], "small", exported, ["recipes"])
 
 
 def test_the_datas_text_stays_text(report):

@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 from codedetect.cli import main
 from codedetect.data.scoring import score_files
 from codedetect.errors import InputError
-from codedetect.metrics import classification_metrics, macro_f1_of
+from codedetect.metrics import classification_metrics
 from codedetect.training.evaluation import DetectionMetric
 
 GOLD = "ID,label,language\n007,0,C\n8,1,C\n9,1,[red]Go\n10,0,[red]Go\n"
@@ -27,7 +27,6 @@ def test_metrics_equal_scikit_learn(pairs):
     gold, predicted = np.array(pairs).T
     ours = classification_metrics(gold, predicted, "abcde")
     assert ours["macro_f1"] == pytest.approx(sk.f1_score(gold, predicted, average="macro"))
-    assert ours["macro_f1"] == pytest.approx(macro_f1_of(np.array(ours["confusion"])))
     assert ours["weighted_f1"] == pytest.approx(sk.f1_score(gold, predicted, average="weighted"))
     assert ours["accuracy"] == pytest.approx(np.mean(gold == predicted))
     assert ours["confusion"] == sk.confusion_matrix(gold, predicted, labels=range(5)).tolist()

@@ -1,8 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
-from helpers import make_rows, write_parquet
+from helpers import GENERATORS, make_rows, write_parquet
 from repos import write
 
+from codedetect.data import stand_ins
 from codedetect.data.arguments import DataArguments
 from codedetect.data.layouts import find_files
 from codedetect.data.sampling import fold_numbers, sample
@@ -111,6 +115,43 @@ def test_sampling():
     assert sample(labels, 50, None, 1).max() > 1000
     assert np.bincount(labels[sample(labels, None, 0.8, 1)]).tolist() == [1000, 250]
     assert np.bincount(labels[sample(labels, 500, 0.8, 1)]).tolist() == [400, 100]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_class_outlasts_sampling_and_thinning(seed):
+    labels = np.random.default_rng(seed).permutation(np.repeat(range(6), [1000, 900, 90, 5, 2, 1]))
+    for share in (None, 0.884, 0.9999):
+        samples = [sample(labels, limit, share, seed) for limit in (6, 40, 400, None)]
+        assert all(set(labels[rows]) == set(range(6)) for rows in samples)
+        assert all(set(smaller) <= set(larger) for smaller, larger in pairwise(samples))
+    assert np.mean(labels[sample(labels, 400, 0.884, seed)] == 0) == pytest.approx(0.884, abs=0.011)
+
+
+def test_a_sample_that_has_every_class_is_a_plain_random_one():
+    assert set(sample(np.arange(2000) % 3, 50, None, 1)) == set(np.random.default_rng(1).permutation(2000)[:50])
+
+
+def test_the_stand_in_splits(tmp_path):
+    rows = [row | {"code": f"{n}", "label": int(row["label"] == 0)} for n, row in enumerate(make_rows(330, 0, 11))]
+    trial = write_parquet(tmp_path / "trial.parquet", [*rows, rows[1] | {"code": "?", "generator": "gemini"}])
+    others = [row | {"code": f"{300 + n}"} for n, row in enumerate(make_rows(90, 1, 4))]
+    files = [str(trial), str(write_parquet(tmp_path / "c.parquet", others))]
+    for _ in range(2):
+        stand_ins.main([*files, "--output_dir", str(tmp_path / "out")])
+
+    def made(name):
+        return {row["code"]: row["label"] for row in pq.read_table(tmp_path / "out" / f"{name}.parquet").to_pylist()}
+
+    families = {row["code"]: GENERATORS.index(row["generator"]) for row in rows}
+    assert made("task_b/train") | made("task_b/validation") == families
+    assert made("task_a/train") | made("task_a/validation") == {x: min(n, 1) for x, n in families.items()} | {"?": 1}
+    assert (len(made("task_b/train")), len(made("task_b/validation"))) == (264, 66)
+    assert made("task_a/ood_dev") == {row["code"]: row["label"] for row in others[30:] if row["label"] < 2}
+    with pytest.raises(InputError, match="give the trial file first"):
+        stand_ins.main([*files[::-1], "--output_dir", str(tmp_path / "out")])
+    write_parquet(tmp_path / "out" / "task_a" / "train.parquet", rows)
+    with pytest.raises(InputError, match="holds other rows"):
+        stand_ins.main([*files, "--output_dir", str(tmp_path / "out")])
 
 
 def test_folds_share_out_every_class():

@@ -15,7 +15,19 @@ from .train import train
 
 __all__ = ["main", "run_command", "train"]
 
-_COMMANDS = ("train", "predict", "score", "push", "scan", "calibrate", "corpus", "device-check", "demo")
+_COMMANDS = (
+    "train",
+    "predict",
+    "evaluate",
+    "compare",
+    "score",
+    "push",
+    "scan",
+    "calibrate",
+    "corpus",
+    "device-check",
+    "demo",
+)
 
 
 class _StoreOnce(argparse.Action):

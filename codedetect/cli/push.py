@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from ..errors import InputError
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, help="a run's folder")
@@ -14,7 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..detectors.detector import Detector
     from ..hub.push import checkpoint_files, push
+    from ..runs.stored import sweep_members
 
+    if members := sweep_members(args.checkpoint):
+        raise InputError(f"{args.checkpoint} holds several runs: push them one by one, beginning with {members[0]}")
     checkpoint_files(args.checkpoint)
 
     from ..runtime.devices import announce

@@ -4,6 +4,7 @@ import argparse
 import json
 
 from ..tasks import CUSTOM, TASKS
+from .flags import add_label_flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,14 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--task", type=str.lower, choices=[*TASKS, CUSTOM], help="default: the smallest that has the gold labels"
     )
     parser.add_argument("--id_column", help="the IDs' column, if not `id`")
-    parser.add_argument("--label_column", help="the labels' column, if not `label`")
-    parser.add_argument(
-        "--labels_from",
-        choices=["checked", "label", "generator"],
-        default="checked",
-        help="by default the label column, which must agree with the generator column",
-    )
-    parser.add_argument("--language_column", help="the languages' column, if not `language`")
+    add_label_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:

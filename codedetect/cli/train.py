@@ -9,9 +9,14 @@ def train(argv: Sequence[str], task: str | None = None) -> None:
     from ..runtime.tuning import tune_process
     from ..training import run
     from ..training.parsing import parse_run
+    from ..training.sweeping import train_sweep
 
     tune_process()
-    run.train(parse_run(argv, task))
+    parsed = parse_run(argv, task)
+    if parsed.seeds or parsed.all_folds:
+        train_sweep(parsed)
+    else:
+        run.train(parsed)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 from datasets import Dataset
 from datasets.utils import tqdm
 
@@ -30,6 +31,7 @@ class Split:
     source: Source
     rows: Dataset
     fingerprint: str  # of the rows, after sampling
+    positions: np.ndarray | None = None  # of the rows in their source, if they are only some of them
 
     def _column(self, name: str) -> Any:
         return self.rows.select_columns(name).with_format("arrow")[:][name]
@@ -41,6 +43,14 @@ class Split:
     @cached_property
     def languages(self) -> list[str]:
         return self._column("language").to_pylist()
+
+    @property
+    def content(self) -> str:
+        """Names the snippets and their labels, in order, whichever file or flags they came from."""
+        digest = xxhash.xxh3_64(self.labels.astype("<i8").tobytes())
+        for batch in self.rows.select_columns("code").iter(1000):
+            digest.update(b"".join(xxhash.xxh3_64_digest(code.encode()) for code in batch["code"]))
+        return digest.hexdigest()
 
     @property
     def is_labelled(self) -> bool:
@@ -89,7 +99,7 @@ def load_split(split: str, source: Source, task: Task, args: DataArguments) -> S
             f"The languages are {examples(sorted(set(whole.languages)), 12)}"
         )
     chosen = chosen[sample(whole.labels[chosen], limit, args.human_share, args.sample_seed)]
-    return Split(source, rows.select(chosen, keep_in_memory=True), fingerprint(key, chosen.tolist()))
+    return Split(source, rows.select(chosen, keep_in_memory=True), fingerprint(key, chosen.tolist()), chosen)
 
 
 def _held_out(split: Split, args: DataArguments) -> np.ndarray:

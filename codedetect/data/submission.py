@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
 from ..utils.files import read_json, real_path, write_json
@@ -87,3 +88,9 @@ class SubmissionWriter:
     def finish(self) -> None:
         self.partial.replace(self.path)
         self.journal.unlink()
+
+
+def read_probabilities(path: Path, classes: int) -> np.ndarray:
+    """`[rows, classes]`, from a .csv submission that has them."""
+    columns = range(2, 2 + classes)
+    return pd.read_csv(path, usecols=columns, dtype=float, float_precision="round_trip", lineterminator="\n").to_numpy()

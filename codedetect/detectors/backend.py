@@ -30,9 +30,17 @@ class Backend(ABC):
     def preprocessing(self) -> str:
         """Names how a text is prepared for the weights."""
 
+    def shift_to(self, mix: np.ndarray | None) -> np.ndarray:
+        """What to add to the logits for snippets whose classes have these shares, by Bayes' rule."""
+        if mix is None:
+            return np.zeros(len(self.labels))
+        prior = np.array(self.class_prior)
+        # A class that training never saw has no evidence to scale up.
+        return np.log(np.maximum(mix, 1e-30) / np.where(prior > 0, prior, np.inf) + 1e-30)
+
     @abstractmethod
-    def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield `[rows, classes]` for each list of snippets, with `shift` added to the logits."""
+    def probabilities(self, parts: Iterable[list[str]], mix: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Yield `[rows, classes]` for each list of snippets. `mix` has the classes' shares, if they are known."""
 
     @abstractmethod
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:

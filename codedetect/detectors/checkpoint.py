@@ -55,11 +55,11 @@ class CheckpointBackend(Backend):
         vocabulary = sorted(self.classifier.tokenizer.get_vocab().items())
         return fingerprint(TEXT_VERSION, self.classifier.encoding, vocabulary)
 
-    def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
+    def probabilities(self, parts: Iterable[list[str]], mix: np.ndarray | None = None) -> Iterator[np.ndarray]:
         # The device should never wait for the tokenizer. But torch's own threads suffer if they must share a core.
         overlaps = self.device != "cpu" or torch.get_num_threads() == 1
         for rows in (one_ahead if overlaps else map)(self.classifier.encode, parts):
-            yield probabilities(self.classifier.view_logits(rows).cpu().numpy() + shift)
+            yield probabilities(self.classifier.view_logits(rows).cpu().numpy() + self.shift_to(mix))
 
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:
         # A checkpoint from before 0.3.0 does not say what it was trained on. One that scans should know a corpus.
@@ -68,6 +68,6 @@ class CheckpointBackend(Backend):
 
         def scores(snippets: list[str]) -> list[float]:
             parts = chunks((clean(code).text if is_unrecorded else code for code in snippets), self.rows_per_chunk, len)
-            return [score for part in self.probabilities(parts, np.zeros(2)) for score in part[:, machine].tolist()]
+            return [score for part in self.probabilities(parts) for score in part[:, machine].tolist()]
 
         return read_in_windows(scores, texts, explain)

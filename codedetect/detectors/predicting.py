@@ -3,11 +3,10 @@
 import argparse
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
@@ -44,11 +43,11 @@ def write_submission(
 ) -> None:
     """Every process calls this with the same records. The main one writes."""
     state, backend = PartialState(), detector.backend
-    writer, shift = None, detector.prior_shift(class_mix) if class_mix else np.zeros(len(detector.labels))
+    writer, mix = None, detector.class_shares(class_mix)
     if state.is_main_process:
         job = fingerprint(
             input_fingerprint,
-            shift.tolist(),
+            None if mix is None else mix.tolist(),
             backend.fingerprint,
             backend.preprocessing,
             backend.precision,
@@ -69,7 +68,7 @@ def write_submission(
     with tqdm(
         desc=title, total=total, initial=done, unit="row", disable=quiet or not writer, mininterval=1
     ) as progress:
-        for share in backend.probabilities(shares(), shift):
+        for share in backend.probabilities(shares(), mix):
             chunk = read.popleft()
             predicted = join_shares(share, len(chunk))
             if writer:
@@ -80,13 +79,14 @@ def write_submission(
     state.wait_for_everyone()
 
 
-def predict_file(table: Table, args: argparse.Namespace) -> None:
-    """`codedetect predict`."""
+@contextmanager
+def prediction_job(table: Table, args: argparse.Namespace, *outputs: Path) -> Iterator[tuple[Detector, int]]:
+    """Start the processes, lock the outputs, check the rows, and yield the models of `--model` and the rows' number."""
     # Unless they are told that there is no GPU, CPU processes do not join up.
-    state = PartialState(cpu=bool(LinearBackend.find(args.model)) or choose_device_type() == "cpu")
+    state = PartialState(cpu=all(map(LinearBackend.find, args.model)) or choose_device_type() == "cpu")
     tune_process()
     with ExitStack() as locks:
-        on_first_process(lambda: locks.enter_context(claim_file(args.output)))
+        on_first_process(lambda: [locks.enter_context(claim_file(output)) for output in outputs])
         # This reads every row, so that a bad one stops the job now, and not hours into it.
         total = on_first_process(lambda: check_ids(lambda: (r["id"] for r in table.records("id", "code")), table.path))
         detector = Detector.from_pretrained(args.model, state.device, args.precision, args.revision)
@@ -94,11 +94,28 @@ def predict_file(table: Table, args: argparse.Namespace) -> None:
             torch.set_num_threads(1)  # the tokenizer makes better use of the other cores
         if state.is_main_process:
             announce_detector(detector, state.num_processes)
-        job = fingerprint(file_fingerprint(table.path), table.columns)
-        header = submission_header(table.id_header, args.submission_header)
-        records = table.records("id", "code")
-        write_submission(detector, records, total, job, header, args.output, args.probabilities, args.class_mix)
-    if state.is_main_process:
+        yield detector, total
+
+
+def predict_table(
+    detector: Detector,
+    table: Table,
+    total: int,
+    output: Path,
+    header: str | None = None,
+    with_probabilities: bool = True,
+    class_mix: ClassMix | None = None,
+) -> None:
+    job, records = fingerprint(file_fingerprint(table.path), table.columns), table.records("id", "code")
+    names = submission_header(table.id_header, header)
+    write_submission(detector, records, total, job, names, output, with_probabilities, class_mix)
+
+
+def predict_file(table: Table, args: argparse.Namespace) -> None:
+    """`codedetect predict`."""
+    with prediction_job(table, args, args.output) as (detector, total):
+        predict_table(detector, table, total, args.output, args.submission_header, args.probabilities, args.class_mix)
+    if PartialState().is_main_process:
         print(f"Wrote {total:,} predictions to {args.output}")
         if "id" not in table.columns:
             print("The input has no ID column, so the IDs count from 0. If it has one, name it with --id_column.")

@@ -36,6 +36,8 @@ def is_local_model(name: str, flag: str, revision: str | None = None) -> bool:
         if not (Path(name) / "config.json").is_file():
             if (Path(name) / "adapter_config.json").is_file():
                 raise InputError(f"{name} holds only a peft adapter: save the model that `merge_and_unload()` returns")
+            if first := min(Path(name).glob("*-*/results.json"), default=None):
+                raise InputError(f"{name} holds several runs, and one is needed: name it, as in {first.parent}")
             raise InputError(f"{name} has no config.json, so it is not a model: pass another with {flag}")
         return True
     reason = why_unreachable(name, revision=revision)

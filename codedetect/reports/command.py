@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,16 @@ import datasets
 
 from ..errors import InputError
 from ..hub.reach import is_local_model
+from ..runs.sweep import run_sweep
 from ..utils.locks import claim_folder
 from ..utils.terminal import print_table
-from . import errata, findings, omega, ours, ucsc
-from .experiments import EXPERIMENTS
+from .experiments import EXPERIMENTS, SCALES, folds_of
+from .export import export
 from .figures import draw_figures
+from .planning import TableJob, plan
 from .render import write_reports
-from .report import Results, provenance
-from .sweep import Job, launch_all, plan
-
-SECTIONS = omega.SECTIONS | ucsc.SECTIONS | findings.SECTIONS | ours.SECTIONS | errata.SECTIONS
+from .report import Results
+from .sections import SECTIONS, build_tables
 
 
 def _training_flags(words: Sequence[str]) -> dict[str, Any]:
@@ -34,6 +35,7 @@ def _training_flags(words: Sequence[str]) -> dict[str, Any]:
     if refused := flags.keys() & {
         "recipe",
         "config",
+        "fold",
         "task",
         "overwrite_output_dir",
         "resume_from_checkpoint",
@@ -43,30 +45,26 @@ def _training_flags(words: Sequence[str]) -> dict[str, Any]:
     return flags
 
 
-def _list_jobs(jobs: Sequence[Job]) -> None:
-    def row(job: Job) -> list[object]:
+def _list_jobs(jobs: Sequence[TableJob]) -> None:
+    def row(job: TableJob) -> list[object]:
         trains = not EXPERIMENTS[job.experiment].is_projection
         rows = "unknown" if job.rows is None else f"{job.rows:,}"
         size = [rows, job.flags["num_train_epochs"]] if trains else ["", ""]
         shape = [job.flags.get("encoder_layers", "all"), job.flags["max_length"]]
-        return [job.experiment, job.flags["seed"], *size, *shape, "done" if job.results else "to run"]
+        return [job.experiment, job.flags["seed"], *size, *shape, "done" if job.is_finished else "to run"]
 
     print_table(["run", "seed", "rows", "epochs", "layers", "tokens", "state"], map(row, jobs))
-    print(f"{len(jobs)} runs, of which {sum(job.results is None for job in jobs)} are to run.")
+    print(f"{len(jobs)} runs, of which {sum(not job.is_finished for job in jobs)} are to run.")
     for problem in dict.fromkeys(job.problem for job in jobs if job.problem):
         print(f"Before they can: {problem}")
 
 
-def render(jobs: Sequence[Job], scale: str, output: Path) -> None:
+def render(jobs: Sequence[TableJob], scale: str, output: Path) -> None:
     results: Results = {
         name: [r for job in jobs if job.experiment == name and (r := job.results)] for name in EXPERIMENTS
     }
-    tables = []
-    for section in SECTIONS.values():
-        if section.build:
-            tables.append(table := section.build(results))
-            table.notes += provenance(results, section.experiments)
-    write_reports(output, scale, tables, draw_figures(results, output / "figures"), results)
+    pictures = draw_figures(results, output / "figures", SECTIONS)
+    write_reports(output, scale, build_tables(results, SECTIONS), pictures, results)
     print(f"Wrote tables.md, tables.tex, report.html and figures/ in {output}")
 
 
@@ -75,30 +73,48 @@ def main(argv: Sequence[str]) -> None:
         description="Rerun the papers' tables and figures. Training flags, such as --data, go to every run.",
         allow_abbrev=False,
     )
-    parser.add_argument("--scale", choices=["full", "small"], default="full", help="the papers', or for two cores")
+    parser.add_argument(
+        "--scale",
+        choices=SCALES,
+        default="full",
+        help="the papers' settings; the same with one epoch for Subtask B; or two layers",
+    )
     parser.add_argument("--output_dir", type=Path, default=Path("runs/tables"), help="default: %(default)s")
     parser.add_argument(
         "--only",
         nargs="+",
         action="extend",
         metavar="TABLE",
-        help=f"run only for: {', '.join(SECTIONS)}; or the start of a name",
+        help=f"run only for: {', '.join(SECTIONS)}; the start of such a name; or one run's name, such as frozen",
     )
     parser.add_argument("--seeds", "--seed", nargs="+", type=int, default=[42], help="each run is made with each")
     parser.add_argument("--dry_run", action="store_true", help="list the runs and their size")
     parser.add_argument("--no_launch", action="store_true", help="render what has been run, and start nothing")
+    parser.add_argument(
+        "--export", type=Path, metavar="FOLDER", help="copy the results there without snippets, with their tables"
+    )
     args, words = parser.parse_known_args(argv)
     with nullcontext() if args.dry_run else claim_folder(args.output_dir):
         _sweep(args, _training_flags(words))
 
 
-def _sweep(args: argparse.Namespace, flags: dict[str, Any]) -> None:
-    wanted = set()
-    for start in args.only or [""]:
-        if not (sections := [section for name, section in SECTIONS.items() if name.startswith(start)]):
-            raise InputError(f"there is no table {start!r}: --only takes {', '.join(SECTIONS)}")
-        wanted |= {name for section in sections for name in section.experiments}
+def _choose(only: Sequence[str]) -> tuple[list[str], set[str]]:
+    """The sections that `--only` names, and the experiments that it needs."""
+    sections = [name for name in SECTIONS if name.startswith(tuple(only))]
+    wanted = {experiment for name in sections for experiment in SECTIONS[name].experiments}
+    for word in only:
+        parts = [word] if word in EXPERIMENTS else folds_of(word)
+        if parts[0] in EXPERIMENTS:
+            wanted.update(parts)
+        elif not any(name.startswith(word) for name in sections):
+            raise InputError(
+                f"there is no table {word!r}: --only takes {', '.join(SECTIONS)}, or a run that --dry_run lists"
+            )
+    return sections or list(SECTIONS), wanted
 
+
+def _sweep(args: argparse.Namespace, flags: dict[str, Any]) -> None:
+    sections, wanted = _choose(args.only or [""])
     datasets.disable_progress_bars()
     jobs = plan(args.scale, flags, list(dict.fromkeys(args.seeds)), args.output_dir)
     # The papers need neither Subtask C's data nor a language to hold out, so their lack fails only a table asked for.
@@ -108,14 +124,14 @@ def _sweep(args: argparse.Namespace, flags: dict[str, Any]) -> None:
     chosen = [job for job in jobs if job.experiment in wanted and job not in optional]
     if args.dry_run:
         return _list_jobs(chosen)
-    waiting = [] if args.no_launch else [job for job in chosen if job.results is None]
+    waiting = [] if args.no_launch else [job for job in chosen if not job.is_finished]
     if waiting and all(job.problem for job in chosen):
         raise InputError(str(waiting[0].problem))
     for backbone in {job.flags["model_name_or_path"] for job in waiting}:
         is_local_model(backbone, "--model_name_or_path")
     try:
-        failed = launch_all(waiting)
+        run_sweep([] if args.no_launch else chosen, partial(print, flush=True))
     finally:
         render(jobs, args.scale, args.output_dir)
-    if failed:
-        raise InputError(f"{len(failed)} of {len(waiting)} runs failed; the same command retries only those")
+        if args.export:
+            export(jobs, args.scale, args.export, sections)

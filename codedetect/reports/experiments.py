@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from ..recipes import NO_BACKBONE, RECIPES, UNIXCODER
+from ..recipes import NO_BACKBONE, PAPER_RECIPES, RECIPES, UNIXCODER
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Experiment:
     recipe: str
     changes: dict[str, Any] = field(default_factory=dict)
     length_divisor: int = 1  # of --max_length
-    small: dict[str, Any] = field(default_factory=dict)  # its own size at the small scale
+    at_scale: dict[str, dict[str, Any]] = field(default_factory=dict)  # its own flags at a scale
     is_projection: bool = False  # a t-SNE map of the pretrained encoder, with no training
 
     @property
@@ -58,16 +58,21 @@ ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
+def folds_of(name: str) -> list[str]:
+    """The experiments that one of ours consists of: five if it is cross-validated, and otherwise itself."""
+    return [f"{name}-fold{fold}" for fold in FOLDS] if name.startswith("windows") else [name]
+
+
 def _ours(name: str, changes: dict[str, Any]) -> dict[str, Experiment]:
     """Without an encoder, these are quick enough to use every row at any scale."""
     recipe = name.split("-")[0]
-    parts = (
-        {f"{name}-fold{fold}": {"fold": fold, "validation_file": None} for fold in FOLDS}
-        if recipe == "windows"
-        else {name: {}}
-    )
+    parts = folds_of(name)
+    folds = [{"fold": fold, "validation_file": None} for fold in FOLDS] if len(parts) > 1 else [{}]
     size = _ALL_ROWS | {"encoder_layers": 0}
-    return {part: Experiment(recipe, changes | fold, small=size) for part, fold in parts.items()}
+    return {
+        part: Experiment(recipe, changes | fold, at_scale={"small": size})
+        for part, fold in zip(parts, folds, strict=True)
+    }
 
 
 EXPERIMENTS = {
@@ -76,7 +81,8 @@ EXPERIMENTS = {
         for (layers, head, weights), name in FACTORS.items()
     },
     "baseline": Experiment("baseline"),
-    "multiview": Experiment("multiview", {"eval_steps": 0.25}),  # for the validation curve of Figure 3
+    # For the validation curve of Figure 3, which at the medium scale would cost a CPU a quarter more time.
+    "multiview": Experiment("multiview", at_scale={scale: {"eval_steps": 0.25} for scale in ("full", "small")}),
     "unweighted": Experiment("unweighted"),
     "weighted": Experiment("weighted"),
     "multiview-half-length": Experiment("multiview", length_divisor=2),
@@ -97,7 +103,6 @@ EXPERIMENTS = {
     "tsne-a": Experiment("baseline", {"human_share": None}, is_projection=True),
     "tsne-b": Experiment("unweighted", {"human_share": None}, is_projection=True),
 }
-EXPERIMENTS["weighted-all-rows"] = Experiment("weighted", small=_ALL_ROWS | {"num_train_epochs": 1})
 for _name, _changes in (
     *((recipe, {}) for recipe in ("robust", "longtail", "windows")),
     *((name, changes) for name, (_, changes) in ABLATIONS.items()),
@@ -105,6 +110,7 @@ for _name, _changes in (
 ):
     EXPERIMENTS |= _ours(_name, _changes)
 
+SCALES = ("full", "medium", "small")
 _SMALL: dict[str, dict[str, Any]] = {
     "a": {"encoder_layers": 2, "max_train_samples": 1600, "max_eval_samples": 1000},
     "b": {"encoder_layers": 2, "max_train_samples": 3200, "max_eval_samples": 2000, "human_share": 0.884},
@@ -123,7 +129,10 @@ def flags_of(experiment: Experiment, scale: str, user: dict[str, Any]) -> dict[s
         flags["model_name_or_path"] = UNIXCODER
     if scale == "small":
         flags |= {name: flags[name] * _SMALL_RATE_FACTOR for name in flags if name.endswith("learning_rate")}
-        flags |= _SMALL[experiment.task] | experiment.small
+        flags |= _SMALL[experiment.task]
+    if scale == "medium" and experiment.task == "b" and experiment.recipe in PAPER_RECIPES:
+        flags["num_train_epochs"] = 1
+    flags |= experiment.at_scale.get(scale, {})
     # A recipe without an encoder or a backbone does not gain one from flags that are meant for the papers' runs.
     absent = {name: value for name, value in _ABSENT.items() if flags.get(name) == value}
     if "lr_scheduler_type" in user:

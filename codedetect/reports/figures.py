@@ -1,7 +1,7 @@
 """The figures, from finished runs. Each uses an experiment's first seed."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,10 @@ from matplotlib.figure import Figure
 
 from ..utils.files import atomic
 from ..utils.terminal import printable
-from .report import Results, provenance
+from .report import Results, Section, named, provenance
 
 SYSTEMS = ("frozen", "partial", "baseline", "multiview", "robust", "unweighted", "weighted", "longtail")
+WITH_SNIPPETS = "ucsc_figure_5"
 
 
 @dataclass
@@ -111,26 +112,36 @@ def _errors(figure: Figure, runs: dict[str, Any]) -> None:
         axes.set(xticks=[], yticks=[])
 
 
+# By the name that `--only` takes: the file, the title, how it is drawn, and the experiments that it shows.
 _FIGURES = {
-    "loss_curves": ("UCSC Figure 3: loss curves", _loss_curves, SYSTEMS),
-    "tsne": ("UCSC Figure 4: t-SNE of pretrained first-token embeddings", _tsne, ("tsne-a", "tsne-b")),
-    "confident_errors": ("UCSC Figure 5: the most confident errors", _errors, ("multiview",)),
-    "confusion": ("Confusion matrices", _confusion, SYSTEMS),
-    "per_language": ("Subtask A by language, with 95% intervals", _per_language, SYSTEMS[:5]),
+    "ucsc_figure_3": ("loss_curves", "UCSC Figure 3: loss curves", _loss_curves, SYSTEMS),
+    "ucsc_figure_4": ("tsne", "UCSC Figure 4: t-SNE of pretrained first-token embeddings", _tsne, ("tsne-a", "tsne-b")),
+    WITH_SNIPPETS: ("confident_errors", "UCSC Figure 5: the most confident errors", _errors, ("multiview",)),
+    "confusion": ("confusion", "Confusion matrices", _confusion, SYSTEMS),
+    "per_language": ("per_language", "Subtask A by language, with 95% intervals", _per_language, SYSTEMS[:5]),
+}
+SECTIONS = {
+    "ucsc_figure_3": Section(("multiview",), is_useful_in_part=True),
+    "ucsc_figure_4": Section(("tsne-a", "tsne-b")),
+    "confusion": Section(SYSTEMS, is_useful_in_part=True),
+    "per_language": Section(SYSTEMS[:5], is_useful_in_part=True),
 }
 
 
-def draw_figures(results: Results, folder: Path) -> list[Picture]:
+def draw_figures(results: Results, folder: Path, sections: Container[str]) -> list[Picture]:
     folder.mkdir(parents=True, exist_ok=True)
     pictures = []
-    for name, (title, draw, experiments) in _FIGURES.items():
+    for section, (name, title, draw, experiments) in _FIGURES.items():
         runs = {key: results[key][0] for key in experiments if results[key] and results[key][0].get("splits") != {}}
-        path = folder / f"{name}.png"
-        if not runs:
+        path, notes = folder / f"{name}.png", provenance(results, runs)
+        if not runs or section not in sections:
             path.unlink(missing_ok=True)  # it shows runs with other settings
         else:
             with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}), atomic(path) as scratch:
                 draw(figure := Figure(layout="constrained"), runs)
                 figure.savefig(scratch, format="png", dpi=110)
-        pictures.append(Picture(title, path if runs else None, provenance(results, runs)))
+        if changed := [text for key in runs if "settings" in runs[key] and (text := named(results, key)) != key]:
+            notes.append(f"Departures: {'; '.join(changed)}.")
+        if section in sections:
+            pictures.append(Picture(title, path if runs else None, notes))
     return pictures

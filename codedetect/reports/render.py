@@ -1,15 +1,13 @@
 """Writing tables and figures as Markdown, LaTeX and one HTML page. Whatever came from the data stays text."""
 
-import base64
 from collections.abc import Iterator
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from ..utils.files import atomic
+from ..utils.files import write_text
 from ..utils.markdown import markdown_table, markdown_text
 from ..utils.terminal import printable
 from .figures import SYSTEMS, Picture
+from .pages import render_page
 from .report import NOT_RUN, PUBLISHED, ReportTable, Results
 
 _LATEX = {
@@ -21,15 +19,17 @@ _LATEX = {
 
 def introduction(scale: str) -> list[str]:
     return [
-        f"Scale: {scale}. A figure reproduces a published one only if it has the paper's backbone and all of its data; "
-        "the line under each table says what ours used.",
-        "Intervals are 95% bootstrap intervals over the scored rows, paired for a difference between runs. They "
-        "leave out the variation between seeds. With several seeds, that follows the mean as ± one standard deviation.",
+        f"Scale: {scale}. A figure reproduces a published one only if it has the paper's backbone and all of its data. "
+        "The line under each table gives our backbone and training rows, and a row names in brackets every other "
+        "departure from the paper.",
+        "Intervals are 95% intervals, from a bootstrap over the scored rows that is paired for a difference between "
+        "runs. With several seeds, a figure is their mean ± one standard deviation, and its interval and any verdict "
+        "allow for the variation between seeds. With one seed, they cannot.",
         *(f"Published figures: {paper['source']}." for paper in PUBLISHED.values()),
     ]
 
 
-def _markdown(scale: str, tables: list[ReportTable], pictures: list[Picture]) -> Iterator[str]:
+def _markdown_blocks(scale: str, tables: list[ReportTable], pictures: list[Picture]) -> Iterator[str]:
     yield "# The papers' tables and figures"
     yield from introduction(scale)
     for table in tables:
@@ -40,6 +40,10 @@ def _markdown(scale: str, tables: list[ReportTable], pictures: list[Picture]) ->
         yield f"## {picture.title}"
         yield f"![{picture.title}](figures/{picture.path.name})" if picture.path else NOT_RUN
         yield " ".join(map(markdown_text, picture.notes))
+
+
+def markdown(scale: str, tables: list[ReportTable], pictures: list[Picture]) -> str:
+    return "\n\n".join(filter(None, _markdown_blocks(scale, tables, pictures)))
 
 
 def _latex_text(text: str) -> str:
@@ -62,9 +66,8 @@ def _latex(scale: str, tables: list[ReportTable]) -> Iterator[str]:
 
 
 def _html(scale: str, tables: list[ReportTable], pictures: list[Picture], results: Results) -> str:
-    templates = Environment(loader=PackageLoader("codedetect.reports", "."), autoescape=True, undefined=StrictUndefined)
-    templates.filters["base64"] = lambda path: base64.b64encode(path.read_bytes()).decode()
-    return templates.get_template("report.html.jinja").render(
+    return render_page(
+        "report.html.jinja",
         introduction=introduction(scale),
         tables=tables,
         pictures=pictures,
@@ -76,9 +79,8 @@ def write_reports(
     output: Path, scale: str, tables: list[ReportTable], pictures: list[Picture], results: Results
 ) -> None:
     for name, text in {
-        "tables.md": "\n\n".join(filter(None, _markdown(scale, tables, pictures))),
+        "tables.md": markdown(scale, tables, pictures),
         "tables.tex": "\n".join(_latex(scale, tables)),
         "report.html": _html(scale, tables, pictures, results),
     }.items():
-        with atomic(output / name) as scratch:
-            scratch.write_text(text + "\n", encoding="utf-8")
+        write_text(output / name, text + "\n")

@@ -1,15 +1,15 @@
 """What a table is, and the wording that all tables share."""
 
 import json
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from importlib.resources import files
-from typing import Any
 
 from ..metrics import STATISTICS
-from ..recipes import NO_BACKBONE
-from .estimates import Estimate, Runs, Term, auc, combine
+from ..runs.estimates import Estimate, Term, auc, combine
+from ..runs.stored import RunResults, Runs
+from .departures import departures
+from .experiments import folds_of
 
 PUBLISHED = json.loads(files(__package__).joinpath("published.json").read_text(encoding="utf-8"))
 NOT_RUN = "not run"
@@ -29,10 +29,11 @@ class ReportTable:
 
 @dataclass(frozen=True)
 class Section:
-    """Something that `--only` can pick."""
+    """One table or figure, with the experiments that it needs."""
 
     experiments: tuple[str, ...]
     build: Callable[[Results], ReportTable] | None = None  # None for a figure
+    is_useful_in_part: bool = False  # then it is exported even if some of its runs are not made
 
 
 def measured(runs: Runs, split: str, metric: str = "macro_f1") -> Estimate | None:
@@ -45,7 +46,8 @@ def cells(ours: Estimate | None, sign: str = "") -> list[str]:
         return [NOT_RUN, ""]
     spread = "" if ours.spread is None else f" ± {ours.spread:.3f}"
     bounds = " to ".join(f"{bound:{sign}z.3f}" for bound in ours.bounds or ())
-    return [f"{ours.value:{sign}z.3f}{spread}", bounds]
+    absent = f" [{ours.absent}]" if ours.absent else ""
+    return [f"{ours.value:{sign}z.3f}{spread}{absent}", bounds]
 
 
 def inline(ours: Estimate | None, sign: str = "") -> str:
@@ -60,33 +62,42 @@ def compared(published: float | None, ours: Estimate | None, remark: str = "") -
     return [shown, *cells(ours), difference]
 
 
-def batch_size(run: dict[str, Any]) -> int:
-    """The rows of one optimiser step. Results from before 0.3.0 hold only its factors."""
-    flags, processes = run["settings"], run["hardware"]["processes"]
-    factors = flags["per_device_train_batch_size"] * flags["gradient_accumulation_steps"] * processes
-    return run["train"].get("batch_size", factors)
+def runs_of(results: Results, name: str) -> Runs:
+    """An experiment's runs. If it is cross-validated, those of the seeds whose folds are all made."""
+    parts = [results[part] for part in folds_of(name)]
+    seeds = set.intersection(*({run["seed"] for run in runs} for runs in parts))
+    return [run for runs in parts for run in runs if run["seed"] in seeds]
 
 
-def _setting(run: dict[str, Any]) -> str:
-    text = f"{run['backbone']['name']}, {run['backbone']['layers']} layers"
-    if not run["backbone"]["layers"]:
-        text = "no encoder" + (
-            f", the tokenizer of {run['backbone']['name']}" if run["backbone"]["name"] != NO_BACKBONE else ""
-        )
+def departures_of(results: Results, *experiments: str) -> list[str]:
+    found = (change for name in experiments for run in results[name][:1] for change in departures(name, run))
+    return list(dict.fromkeys(found))
+
+
+def named(results: Results, experiment: str, title: str | None = None) -> str:
+    """A row's title, with every setting in which its run departs from what that title stands for."""
+    changes = departures_of(results, experiment if experiment in results else folds_of(experiment)[0])
+    return (title or experiment) + (f" ({', '.join(changes)})" if changes else "")
+
+
+def _setting(run: RunResults) -> str:
+    name, layers = run["backbone"]["name"], run["backbone"]["layers"]
+    model = f"{layers} layers of {name}" if layers else "no encoder"
     if "projection" in run:
-        return f"{text}, {len(run['projection']['classes']):,} validation rows"
-    data = ", ".join(
-        f"{split} {d['rows']:,} rows of {d['name']}" for split, d in run["data"].items() if split != "test_stripped"
-    )
-    length = f", {run['settings']['max_length']} tokens" if run["backbone"]["layers"] else ""
-    return f"{text}{length}; {data}; batch {batch_size(run)}"
+        return f"{model}, on {len(run['projection']['classes']):,} validation rows"
+    return f"{model}, trained on {run['data']['train']['rows']:,} rows"
 
 
 def provenance(results: Results, experiments: Iterable[str]) -> list[str]:
-    """Which backbone, layers, length and rows lie behind a table. Rows name any other length or fold."""
+    """One line on the backbones and the amounts of data that lie behind a table."""
     used: dict[str, list[str]] = {}
     for name in experiments:
-        if results[name] and not re.search("-length|-fold[1-9]|-without-", name):
-            seeds = f"; {len(results[name])} seeds" if len(results[name]) > 1 else ""
-            used.setdefault(_setting(results[name][0]) + seeds, []).append(name)
-    return [f"Ours{f' ({names[0]})' if len(used) > 1 else ''}: {setting}." for setting, names in used.items()]
+        if results[name]:
+            used.setdefault(_setting(results[name][0]), []).append(name)
+    settings = [
+        f"{text} ({', '.join(names) if len(names) < 5 else f'{names[0]} and {len(names) - 1} more'})"
+        if len(used) > 1
+        else text
+        for text, names in used.items()
+    ]
+    return [f"Ours: {'; '.join(settings)}."] if settings else []

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
-from .estimates import Term, combine
-from .omega import TEST_NOTE, per_class_rows
+from ..runs.estimates import Term, combine
+from ..runs.method import batch_size
+from .omega import per_class_rows
 from .report import (
     COMPARED,
     NOT_RUN,
@@ -13,16 +14,16 @@ from .report import (
     ReportTable,
     Results,
     Section,
-    batch_size,
     compared,
     inline,
     measured,
+    named,
 )
 
 PAPER = PUBLISHED["ucsc"]
 UNCONFIRMED = " (reported, unconfirmed)"
 _ABLATIONS = {
-    "multiview": "A: full system",
+    "multiview": "A: multiview",
     "multiview-no-kl": "A: no KL loss",
     "multiview-no-warmup": "A: no warm-up",
     "unweighted": "B: unweighted",
@@ -49,7 +50,7 @@ def table_1(results: Results) -> ReportTable:
             domain, share = published.get(language, ("", None))
             rows.append([split, language, domain, *_share_cells(share, data, counts.get(language, 0))])
     header = ["Split", "Language", "Domain (published only)", "Published", "Ours (rows)", "Difference"]
-    return ReportTable("UCSC Table 1: Subtask A's languages", header, rows, [TEST_NOTE])
+    return ReportTable("UCSC Table 1: Subtask A's languages", header, rows)
 
 
 def table_2(results: Results) -> ReportTable:
@@ -88,9 +89,8 @@ def table_3(results: Results) -> ReportTable:
                 _settings(results[system][0])[name] if results[system] else NOT_RUN,
             ]
         rows.append([name, *(value if isinstance(value, str) else f"{value:g}" for value in values)])
-    return ReportTable(
-        "UCSC Table 3: settings", ["Setting", "A, published", "A, ours", "B, published", "B, ours"], rows
-    )
+    header = ["Setting", "A, published", named(results, "multiview", "A, ours")]
+    return ReportTable("UCSC Table 3: settings", [*header, "B, published", named(results, "weighted", "B, ours")], rows)
 
 
 def table_4(results: Results) -> ReportTable:
@@ -102,42 +102,47 @@ def table_4(results: Results) -> ReportTable:
         alone = combine([Term(runs, split, predictions="original_view")])
         rows.append([split, "macro F1, original view alone", *compared(None, alone)])
     rows += [["test", *row] for row in per_class_rows(results, "multiview", published["per_class"], UNCONFIRMED)]
-    return ReportTable("UCSC Table 4: Subtask A", ["Split", "Figure", *COMPARED], rows, [TEST_NOTE])
+    rows = [[named(results, "multiview"), *row] for row in rows]
+    return ReportTable("UCSC Table 4: Subtask A", ["System", "Split", "Figure", *COMPARED], rows)
 
 
 def table_5(results: Results) -> ReportTable:
     rows = [
-        [system, split, TITLES.get(metric, metric), *compared(value, measured(results[system], split, metric))]
+        [
+            named(results, system),
+            split,
+            TITLES.get(metric, metric),
+            *compared(value, measured(results[system], split, metric)),
+        ]
         for system in ("unweighted", "weighted")
         for split, published in PAPER["subtask_b"][system].items()
         for metric, value in published.items()
     ]
-    note = "The test rows need Subtask B's labelled sample among the data."
+    note = "Test figures need Subtask B's labelled sample among the data."
     return ReportTable("UCSC Table 5: Subtask B", ["System", "Split", "Figure", *COMPARED], rows, [note])
 
 
-def _ablation_title(results: Results, name: str) -> str:
+def _ablation_title(name: str) -> str:
     if name in _ABLATIONS:
         return _ABLATIONS[name]
     tokens = {"half": 256, "quarter": 128, "eighth": 64}[name.split("-")[1]]
-    used = results[name][0]["settings"]["max_length"] if results[name] else tokens
-    return f"{'A' if 'multiview' in name else 'B'}: {tokens} tokens" + (f" (ours {used})" if used != tokens else "")
+    return f"{'A' if 'multiview' in name else 'B'}: {tokens} tokens"
 
 
 def table_6(results: Results) -> ReportTable:
     rows, published = [], PAPER["ablation"]["rows"]
     for name, scores in published.items():
         base = "multiview" if name.startswith("multiview") else "unweighted"
-        for metric, value in scores.items():
-            row = [_ablation_title(results, name), TITLES.get(metric, metric)]
-            row += compared(value, measured(results[name], "validation", metric))
-            change = combine([Term(results[name], "validation"), Term(results[base], "validation", -1)])
-            is_change = metric == "macro_f1" and name != base
-            rows.append(
-                row + ([f"{value - published[base][metric]:+.3f}", inline(change, "+")] if is_change else ["", ""])
-            )
-    header = ["Configuration", "Figure", *COMPARED, "Change, published", "Change, ours"]
-    return ReportTable("UCSC Table 6: ablations on validation", header, rows)
+        row = [named(results, name, _ablation_title(name))]
+        for metric in ("accuracy", "macro_f1"):
+            row += [f"{scores[metric]:.3f}", inline(measured(results[name], "validation", metric))]
+        change = combine([Term(results[name], "validation"), Term(results[base], "validation", -1)])
+        changes = [f"{scores['macro_f1'] - published[base]['macro_f1']:+.3f}", inline(change, "+")]
+        rows.append(row + (["", ""] if name == base else changes))
+    header = [
+        f"{figure}, {whose}" for figure in ("Accuracy", "Macro F1", "Its change") for whose in ("published", "ours")
+    ]
+    return ReportTable("UCSC Table 6: ablations on validation", ["Configuration", *header], rows)
 
 
 def figure_5(results: Results) -> ReportTable:
@@ -150,7 +155,7 @@ def figure_5(results: Results) -> ReportTable:
     header = ["Split", "Row's ID", "Label", "Predicted", "Probability"]
     blank = ["no errors" if results["multiview"] else NOT_RUN, "", "", "", ""]
     return ReportTable(
-        "UCSC Figure 5: the most confident errors", header, rows or [blank], ["report.html shows their code."]
+        "UCSC Figure 5: the most confident errors", header, rows or [blank], ["Only report.html shows their code."]
     )
 
 
@@ -161,7 +166,5 @@ SECTIONS = {
     "ucsc_table_4": Section(("multiview",), table_4),
     "ucsc_table_5": Section(("unweighted", "weighted"), table_5),
     "ucsc_table_6": Section(tuple(PAPER["ablation"]["rows"]), table_6),
-    "ucsc_figure_3": Section(("multiview",)),
-    "ucsc_figure_4": Section(("tsne-a", "tsne-b")),
     "ucsc_figure_5": Section(("multiview",), figure_5),
 }

@@ -1,7 +1,6 @@
 """`codedetect scan` and `codedetect calibrate`."""
 
 import argparse
-import os
 import shlex
 import sys
 from collections.abc import Iterable, Iterator
@@ -19,7 +18,7 @@ from ..detectors.reading import MIN_LINES
 from ..errors import InputError
 from ..text.cleaning import clean
 from ..text.sourcefiles import LANGUAGES, language_of
-from ..utils.files import atomic
+from ..utils.files import atomic, check_replaceable
 from ..utils.terminal import printable
 from .calibration import CALIBRATION_FILE, Calibration, files_needed
 from .changes import find_changes
@@ -45,22 +44,10 @@ def _load(model: str | None) -> Detector:
 
 
 def _check_output(output: Path | None, marks: tuple[bytes, ...]) -> None:
-    if not output:
-        return
-    if output.is_dir():
-        raise InputError(f"-o takes a file's name, and {output} is a folder")
-    if language_of(output.name):
+    if output and language_of(output.name) and not output.is_dir():
         raise InputError(f"-o names the file to write, and {output} looks like source code")
-    if output.is_file():
-        with output.open("rb") as file:
-            start = file.read(4096)
-        if start.strip() and not any(mark in start for mark in marks):
-            raise InputError(
-                f"{output} exists, and this command did not write it: choose another with -o, or delete it"
-            )
-    folder = next(parent for parent in output.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(output if output.exists() else folder, os.W_OK)):
-        raise InputError(f"{output} cannot be written: choose another with -o")
+    if output:
+        check_replaceable(output, marks)
 
 
 def _progress(results: Iterable[Scored | Skipped]) -> Iterator[Scored | Skipped]:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import TrainerCallback
 
-from ..metrics import macro_f1_of
+from ..metrics import Counts, macro_f1_of
 from ..utils.files import read_json, write_json
 from .checkpoints import MARKER, SaveClock, remove_old_checkpoints
 
@@ -101,7 +101,7 @@ class Tally(TrainerCallback):
             "seconds": self.seconds,
             "samples_per_second": float(confusion.sum() / self.seconds),
             **self.whole.means(),
-            "macro_f1": float(macro_f1_of(confusion)),
+            "macro_f1": float(macro_f1_of(Counts.of(confusion))),
             "confusion": self.whole.confusion,
         }
 

@@ -7,12 +7,15 @@ from typing import Any
 
 from ..errors import InputError
 from ..models.saving import code_files
+from ..runs.method import MASKED
+from ..runs.out_of_fold import OUT_OF_FOLD
+from ..runs.stored import RESULTS, SUMMARY, member_folders
 from ..utils.files import fingerprint, read_json, real_path, write_json
 from .checkpoints import MARKER, checkpoint_folders, is_timed, remove_checkpoint
 
-RESULTS, JOURNAL, SUBMISSION = "results.json", "run.json", "submission.csv"
+JOURNAL, SUBMISSION = "run.json", "submission.csv"
 _LAST = ("config.json", RESULTS)  # without these, a folder that is half moved is not taken for a model or a run
-_WRITTEN = (*_LAST[::-1], SUBMISSION, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+_WRITTEN = (*_LAST[::-1], SUBMISSION, OUT_OF_FOLD, "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 _READY = "replacement-ready"
 
 
@@ -60,6 +63,8 @@ class RunFolder:
 
     def check(self) -> None:
         """Complete a replacement that was cut off, and refuse what can be refused without knowing the data."""
+        if (self.path / SUMMARY).exists() and member_folders(self.path):
+            raise InputError(f"{self.path} holds the runs of --seeds or --fold all: choose another --output_dir")
         self._replace_old_run()
         if self.overwrite:
             return
@@ -74,7 +79,7 @@ class RunFolder:
         if saved and (saved["train"] or any((folder / MARKER).exists() for folder in checkpoint_folders(self.path))):
             # A flag that the saved run did not know came with a later release, of codedetect or of transformers.
             before = identity | {"validation split": None} | saved["identity"]
-            if changed := [name for name in identity if before[name] != identity[name]]:
+            if changed := [name for name in identity if before[name] not in (identity[name], MASKED)]:
                 if not self.overwrite:
                     listed = ", ".join(f"{name} ({before[name]}, not {identity[name]})" for name in changed[:4])
                     raise InputError(

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,6 +21,7 @@ from ..tasks import CUSTOM, TASKS, Task
 from ..utils.files import read_json
 from .arguments import SETTINGS, DetectionArguments
 from .continuing import stored_labels, stored_settings
+from .resuming import named_checkpoint
 from .stock_flags import check_stock_flags
 
 _EVERYDAY_STOCK_FLAGS = """output_dir learning_rate num_train_epochs max_steps warmup_steps weight_decay seed
@@ -36,21 +38,42 @@ class Run:
     data: DataArguments
     training: DetectionArguments
     skipped_splits: tuple[str, ...] = ()
+    seeds: tuple[int, ...] = ()  # with these or `all_folds`, it stands for a sweep of runs
+    all_folds: bool = False
 
     def settings(self) -> dict[str, Any]:
         """Every flag that bears on the result, as JSON values."""
-        training = self.training.to_dict()
+        training = self.training.to_dict() | {"mode_token": self.training.mode_token}  # which it masks as a secret
         values = asdict(self.data) | {field.name: training[field.name] for field in fields(self.training)}
         return {name: value for name, value in values.items() if not is_operational(name)}
 
 
+def _fold(text: str) -> int | str:
+    if text.lower() != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError("it takes a fold's number, or all")
+    return int(text) if text.isdecimal() else "all"
+
+
+def _seeds(text: str) -> list[int]:
+    """One seed, or several with commas between them, as a list in a YAML file arrives."""
+    words = text.strip(",").split(",")
+    if not all(word.isdecimal() and int(word) < 2**32 for word in words):
+        raise argparse.ArgumentTypeError(f"it takes whole numbers below 2**32, as in --seeds 1 2 3, and not {text!r}")
+    return list(map(int, words))
+
+
 class _Parser(HfArgumentParser):
     def __init__(self, script_task: str | None) -> None:
-        super().__init__((DataArguments, DetectionArguments), allow_abbrev=False, add_help=False)
+        super().__init__(
+            (DataArguments, DetectionArguments), allow_abbrev=False, add_help=False, conflict_handler="resolve"
+        )
         tasks = [script_task] if script_task else [*TASKS, CUSTOM]
         self.add_argument("--recipe", choices=RECIPES, help="A named set of defaults; any flag overrides it.")
         self.add_argument("--config", help="A YAML file of flags, such as an edited copy of a recipe.")
         self.add_argument("--task", type=str.lower, choices=tasks, help="The subtask, or custom for your own labels.")
+        self.add_argument("--seeds", nargs="+", type=_seeds, help="Make one run with each seed, and summarise them.")
+        fold_help = DataArguments.__dataclass_fields__["fold"].metadata["help"]
+        self.add_argument("--fold", type=_fold, help=f"{fold_help} With `all`, make one run for each fold.")
         self.add_argument("-h", "--help", action="store_true", help="Show this help.")
         self.add_argument("--help_all", action="store_true", help="Also show every stock flag of the Trainer.")
 
@@ -80,7 +103,7 @@ class _Parser(HfArgumentParser):
 
     def print_groups(self, recipe: str, values: dict[str, Any], everything: bool) -> None:
         actions = {action.dest: action for action in reversed(self._actions)}  # a switch comes before its --no_ twin
-        groups = {"The run": ["recipe", "config", "task", "help", "help_all"]}
+        groups = {"The run": ["recipe", "config", "task", "seeds", "help", "help_all"]}
         groups |= {"Data": [field.name for field in fields(DataArguments)]}
         groups |= {str(group.__doc__): [field.name for field in fields(group)] for group in SETTINGS}
         groups |= {"Flags of the stock Trainer": _EVERYDAY_STOCK_FLAGS.split()}
@@ -114,6 +137,17 @@ def _refuse_ignored_flags(given: dict[str, Any], below: dict[str, Any], parser: 
             raise InputError(f"--{name} is not supported: {UNSUPPORTED[name]}")
         if name in idle and given[name] is not False and (name, given[name]) != ("warmup_steps", 0):
             raise InputError(f"--{name} would have no effect: it needs {idle[name]}")
+
+
+def _sweep(config: dict[str, Any], given: dict[str, Any], values: dict[str, Any]) -> tuple[tuple[int, ...], bool]:
+    """The seeds of a sweep, and whether it covers all folds. `--seed` overrides the seeds of a file."""
+    if any({"seed", "seeds"} <= flags.keys() for flags in (config, given)):
+        raise InputError("pass --seed or --seeds, and not both")
+    lists = [] if "seed" in given else values.get("seeds", [])
+    seeds, all_folds = tuple(dict.fromkeys(chain.from_iterable(lists))), values.get("fold") == "all"
+    if (seeds or all_folds) and named_checkpoint(values.get("resume_from_checkpoint")):
+        raise InputError("--resume_from_checkpoint is for one run: to resume a sweep, run the same command again")
+    return seeds, all_folds
 
 
 def _earlier_run(name: str | None) -> dict[str, Any]:
@@ -158,8 +192,10 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
     _refuse_ignored_flags(config, below, parser)
     _refuse_ignored_flags(given, with_config, parser)
 
+    seeds, all_folds = _sweep(config, given, values)
+
     try:
-        data, training = parser.parse_dict(values, allow_extra_keys=True)
+        data, training = parser.parse_dict(values | ({"fold": 0} if all_folds else {}), allow_extra_keys=True)
     except (ValueError, TypeError) as error:  # a TypeError comes from an unknown key in a flag that takes JSON
         raise InputError(first_line(error)) from None
     if "per_device_eval_batch_size" not in values:
@@ -169,4 +205,4 @@ def parse_run(argv: Sequence[str], task: str | None = None) -> Run:
         raise InputError("--human_share and --labels_from generator are for the subtasks, and not for --task custom")
     skipped = ("validation",) * (values.get("do_eval") is False)
     skipped += ("test", "submission") * (values.get("do_predict") is False)
-    return Run(TASKS.get(task) or Task(CUSTOM, ()), recipe, data, training, skipped)
+    return Run(TASKS.get(task) or Task(CUSTOM, ()), recipe, data, training, skipped, seeds, all_folds)

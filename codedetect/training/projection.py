@@ -8,6 +8,7 @@ from accelerate import PartialState
 from sklearn.manifold import TSNE
 
 from ..errors import InputError
+from ..runs.stored import RESULTS, RESULTS_FORMAT
 from ..runtime.classifiers import OwnClassifier
 from ..runtime.processes import map_across_processes
 from ..runtime.tuning import tune_process
@@ -16,7 +17,7 @@ from ..utils.terminal import run_command
 from .assembly import load_splits
 from .building import build
 from .parsing import Run, parse_run
-from .results import FORMAT, describe_backbone
+from .results import describe_backbone
 from .tokenizing import tokenize
 
 PER_CLASS = {"a": 2000, "b": 500, "c": 500}
@@ -38,9 +39,9 @@ def project(run: Run) -> None:
     if PartialState().is_main_process:
         points = TSNE(perplexity=min(30, len(chosen) - 1), random_state=42).fit_transform(features)
         write_json(
-            Path(run.training.output_dir, "results.json"),
+            Path(run.training.output_dir, RESULTS),
             {
-                "format": FORMAT,
+                "format": RESULTS_FORMAT,
                 "labels": run.task.labels,
                 "backbone": describe_backbone(args.model_name_or_path, classifier),
                 "projection": {

@@ -14,14 +14,22 @@ from datasets.utils import tqdm
 
 from .. import __version__
 from ..data.splits import Split
-from ..runtime.classifiers import Classifier, OwnClassifier, probabilities, rows_per_chunk, weights_fingerprint
+from ..runs.stored import RESULTS_FORMAT
+from ..runtime.classifiers import (
+    Classifier,
+    OwnClassifier,
+    classifier_for,
+    probabilities,
+    rows_per_chunk,
+    weights_fingerprint,
+)
 from ..runtime.devices import device_name
 from ..runtime.processes import map_across_processes
 from ..utils.files import fingerprint
 from .evaluation import DetectionMetric
+from .parsing import Run
 from .trainers.detection import DetectionTrainer
 
-FORMAT = 2
 _ERRORS_PER_CLASS = 2
 _EXCERPT = 1500
 
@@ -36,6 +44,21 @@ def describe_backbone(name: str, classifier: Classifier) -> dict[str, Any]:
         "name": Path(name).resolve().name if Path(name).is_dir() else name,
         "layers": encoder.config.num_hidden_layers if encoder else 0,
         "fingerprint": fingerprint(encoder and weights_fingerprint(encoder), vocabulary),
+    }
+
+
+def describe_run(run: Run, splits: dict[str, Split], model: Any, tokenizer: Any) -> dict[str, Any]:
+    """All that is known before training."""
+    return {
+        "format": RESULTS_FORMAT,
+        "task": run.task.name,
+        "recipe": run.recipe,
+        "seed": run.training.seed,
+        "labels": run.task.labels,
+        "backbone": describe_backbone(run.training.model_name_or_path, classifier_for(model, tokenizer)),
+        "parameters": {"trainable": model.num_parameters(only_trainable=True), "total": model.num_parameters()},
+        "settings": run.settings(),
+        "data": {name: describe_data(split, run.task.labels) for name, split in splits.items()},
     }
 
 
@@ -118,7 +141,7 @@ def describe_split(
         **{name: " ".join(map(str, numbers.tolist())) for name, numbers in classes.items()},
         "language": "".join("?" if not name else "s" if name in seen else "u" for name in languages),
     }
-    return metrics | {"confident_errors": _confident_errors(split, predicted, labels)}
+    return metrics | {"content": split.content, "confident_errors": _confident_errors(split, predicted, labels)}
 
 
 def describe_machine(device: torch.device, processes: int, precision: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import datasets
+import pandas as pd
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from safetensors.torch import load_file
@@ -18,7 +19,8 @@ from ..detectors.detector import Detector
 from ..detectors.predicting import write_submission
 from ..errors import InputError
 from ..hub.push import prepare_repository, push
-from ..runtime.classifiers import classifier_for, probabilities
+from ..runs.out_of_fold import write_out_of_fold
+from ..runtime.classifiers import probabilities
 from ..runtime.processes import on_first_process
 from ..utils.integrity import check_files, model_files
 from ..utils.locks import claim_file, claim_folder
@@ -28,10 +30,8 @@ from .lora import merge_adapters
 from .output import SUBMISSION, RunFolder
 from .parsing import Run
 from .results import (
-    FORMAT,
-    describe_backbone,
-    describe_data,
     describe_machine,
+    describe_run,
     describe_split,
     describe_training,
     view_logits_of,
@@ -72,6 +72,9 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
         scores[name] = describe_split(trainer, split, logits, run.task.labels, seen)
         if trainer.is_world_process_zero():
             print_metrics(f"{name} ({split.source.name})", scores[name])
+            if name == "validation" and run.data.fold is not None:
+                rows = pd.DataFrame({"ID": split.rows["id"][:], "row": split.positions, "fold": run.data.fold})
+                write_out_of_fold(folder.work, rows, probabilities(logits), run.task.labels, backend.has_own_labels)
             if name == "test" and "submission" not in splits:
                 header = submission_header(split.source.id_header, run.data.submission_header)
                 writer = SubmissionWriter(
@@ -80,11 +83,10 @@ def _evaluate(run: Run, trainer: DetectionTrainer, splits: dict[str, Split], fol
                 writer.write(split.rows["id"][:], probabilities(logits))
                 writer.finish()
     if submission := splits.get("submission"):
-        rows = submission.rows.select_columns(["id", "code"])
         write_submission(
             Detector(backend),
-            rows,
-            len(rows),
+            submission.rows.select_columns(["id", "code"]),
+            len(submission.rows),
             submission.fingerprint,
             submission_header(submission.source.id_header, run.data.submission_header),
             folder.work / SUBMISSION,
@@ -119,17 +121,7 @@ def _train_in(folder: RunFolder, run: Run) -> dict[str, Any]:
     if args.push_to_hub and state.is_main_process:
         prepare_repository(hub_id, bool(args.hub_private_repo))
 
-    results: dict[str, Any] = {
-        "format": FORMAT,
-        "task": run.task.name,
-        "recipe": run.recipe,
-        "seed": args.seed,
-        "labels": run.task.labels,
-        "backbone": describe_backbone(args.model_name_or_path, classifier_for(model, tokenizer)),
-        "parameters": {"trainable": model.num_parameters(only_trainable=True), "total": model.num_parameters()},
-        "settings": run.settings(),
-        "data": {name: describe_data(split, run.task.labels) for name, split in splits.items()},
-    }
+    results = describe_run(run, splits, model, tokenizer)
     # What must not change for a run to continue. The test files may: they select nothing.
     identity = results["settings"] | {
         "task": run.task.name,

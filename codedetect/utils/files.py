@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,9 +42,29 @@ def atomic(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
+def check_replaceable(output: Path, marks: Iterable[bytes]) -> None:
+    """Refuse an `-o` that cannot be written, or that would replace a file whose start has none of these marks."""
+    if output.is_dir():
+        raise InputError(f"-o takes a file's name, and {output} is a folder")
+    if output.is_file():
+        with output.open("rb") as file:
+            start = file.read(4096)
+        if start.strip() and not any(mark in start for mark in marks):
+            raise InputError(
+                f"{output} exists, and this command did not write it: choose another with -o, or delete it"
+            )
+    folder = next(parent for parent in output.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(output if output.exists() else folder, os.W_OK)):
+        raise InputError(f"{output} cannot be written: choose another with -o")
+
+
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1) + "\n")
 
 
 def read_json(path: Path, fields: Mapping[str, Any] | None = None) -> Any:

@@ -20,7 +20,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     from rich.console import Console
     from rich.table import Table
 
-    table = Table(*header, box=SIMPLE_HEAD)
+    table = Table(*map(printable, header), box=SIMPLE_HEAD)
     for column in table.columns:
         column.overflow = "fold"
     for row in rows:
@@ -28,12 +28,29 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
+GROUP_HEADER = ("rows", "accuracy", "macro F1")
+
+
+def noted(figure: float, note: str | None) -> str:
+    return f"{figure:.4f} ({note})" if note else f"{figure:.4f}"
+
+
+def group_row(name: str, scores: dict[str, Any]) -> list[str]:
+    return [
+        name,
+        f"{scores['rows']:,}",
+        f"{scores['accuracy']:.4f}",
+        noted(scores["macro_f1"], scores["absent_classes"]),
+    ]
+
+
 def print_metrics(title: str, metrics: dict[str, Any]) -> None:
     low, high = metrics["macro_f1_interval"]
     auc = "" if metrics["auc"] is None else f", AUC {metrics['auc']:.4f}"
+    absent = f"; {metrics['absent_classes']}" if metrics["absent_classes"] else ""
     print(
-        f"{title}: macro F1 {metrics['macro_f1']:.4f} (95% interval {low:.3f} to {high:.3f}) on {metrics['rows']:,} "
-        f"rows; accuracy {metrics['accuracy']:.4f}, weighted F1 {metrics['weighted_f1']:.4f}{auc}"
+        f"{printable(title)}: macro F1 {metrics['macro_f1']:.4f} (95% interval {low:.3f} to {high:.3f}{absent}) on "
+        f"{metrics['rows']:,} rows; accuracy {metrics['accuracy']:.4f}, weighted F1 {metrics['weighted_f1']:.4f}{auc}"
     )
     if metrics["collapse"]:
         print(f"Warning: {metrics['collapse']}.")
@@ -42,10 +59,7 @@ def print_metrics(title: str, metrics: dict[str, Any]) -> None:
         ((name, *row.values()) for name, row in metrics["per_class"].items()),
     )
     if metrics["per_language"]:
-        print_table(
-            ("language", "macro F1", "accuracy", "rows"),
-            ((name, row["macro_f1"], row["accuracy"], row["rows"]) for name, row in metrics["per_language"].items()),
-        )
+        print_table(("language", *GROUP_HEADER), (group_row(*group) for group in metrics["per_language"].items()))
 
 
 def run_command(command: Callable[[], object]) -> None:

@@ -39,10 +39,10 @@ class LinearBackend(Backend):
     def fingerprint(self) -> str:
         return file_fingerprint(self.folder / WEIGHTS_FILE)
 
-    def probabilities(self, parts: Iterable[list[str]], shift: np.ndarray) -> Iterator[np.ndarray]:
+    def probabilities(self, parts: Iterable[list[str]], mix: np.ndarray | None = None) -> Iterator[np.ndarray]:
         for snippets in parts:
             scores = np.array([reading.score for reading in self.read(snippets, explain=False)])
-            shifted = np.stack([1 - scores, scores], axis=1) * np.exp(shift)
+            shifted = np.stack([1 - scores, scores], axis=1) * np.exp(self.shift_to(mix))
             yield shifted / shifted.sum(1, keepdims=True)
 
     def read(self, texts: Sequence[str], explain: bool) -> list[Reading]:

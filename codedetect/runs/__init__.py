@@ -1,0 +1,1 @@
+"""Finished runs: reading their results, estimating from them, and making several in a row."""
