@@ -102,8 +102,8 @@ def _compare(names: Sequence[str], split: str | None, as_json: bool) -> None:
     print(f"Macro F1 on the {split} split, {_rows_of(terms[0])}, with 95% intervals:")
     changes = ["", *(f"{inline(lead, '+')}: {_verdict(lead)}" for lead in leads)]
     print_table(("run", "macro F1", "against the first"), zip(names, map(inline, alone), changes, strict=True))
-    if single := [name for name, score in zip(names, alone, strict=True) if score.spread is None]:
-        print(f"With one seed, the intervals leave out how much the seed matters: train {single[0]} with --seeds.")
+    if any(score.spread is None for score in alone):
+        print("For a run with one seed, the intervals cannot allow for the seed. Train with --seeds to include it.")
     if settings := _differing_settings(experiments):
         print_table(("setting", *names), settings)
     else:

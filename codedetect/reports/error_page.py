@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from ..data.gold import Gold
 from ..data.tables import Table
 from ..utils.files import write_text
-from ..utils.terminal import GROUP_HEADER, group_row, printable
+from ..utils.terminal import GROUP_FOOTNOTE, GROUP_HEADER, group_row, printable
 from .breakdown import Grouping
 from .pages import render_page
 
@@ -113,10 +113,12 @@ def write_error_page(
         labels=labels,
         metrics=metrics,
         mistakes=[_mistaken_for(label, row, labels) for label, row in enumerate(metrics["confusion"])],
+        group_footnote=GROUP_FOOTNOTE,
         group_header=GROUP_HEADER,
         groups={name: [group_row(*x) for x in islice(by.items(), _VALUES)] for name, by in metrics["by"].items()},
         calibration=calibration,
         plot=_plot(calibration),
         errors=errors,
+        wrong=np.count_nonzero(gold.labels != probabilities.argmax(1)),
     )
     write_text(path, page)

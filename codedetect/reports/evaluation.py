@@ -13,7 +13,7 @@ from ..data.tables import Table
 from ..errors import InputError
 from ..metrics import classification_metrics
 from ..utils.files import check_replaceable
-from ..utils.terminal import GROUP_HEADER, group_row, print_metrics, print_table
+from ..utils.terminal import print_groups, print_metrics
 from .breakdown import LENGTH, Grouping, break_down, find_group_columns, group_by, group_by_length
 from .error_page import MARK, write_error_page
 
@@ -36,7 +36,7 @@ def _check_outputs(table: Table, page: Path, saved: Path) -> None:
 def _print(title: str, metrics: dict[str, Any]) -> None:
     print_metrics(title, metrics | {"per_language": {}})
     for column, groups in metrics["by"].items():
-        print_table((column, *GROUP_HEADER), (group_row(*group) for group in islice(groups.items(), _PRINTED_VALUES)))
+        print_groups(column, islice(groups.items(), _PRINTED_VALUES))
         if len(groups) > _PRINTED_VALUES:
             print(f"These are the commonest {_PRINTED_VALUES} of {len(groups):,} values. --json gives all of them.")
 

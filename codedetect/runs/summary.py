@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..metrics import STATISTICS
-from ..utils.terminal import noted, print_table
+from ..utils.terminal import print_table
 from .estimates import Scores, Term, spread_of
 from .stored import SUMMARY_FORMAT, RunResults
 
@@ -25,12 +25,16 @@ def summarise(runs: Mapping[str, RunResults]) -> dict[str, Any]:
     return {"format": SUMMARY_FORMAT, "runs": list(runs), "splits": splits}
 
 
+def _noted(figure: float, note: str | None) -> str:
+    return f"{figure:.4f} ({note})" if note else f"{figure:.4f}"
+
+
 def print_summary(summary: dict[str, Any], runs: Mapping[str, RunResults], has_folds: bool) -> None:
     splits = summary["splits"]
     if not splits:
         return
     rows: list[list[Any]] = [
-        [name, *(noted(run["splits"][x]["macro_f1"], run["splits"][x].get("absent_classes")) for x in splits)]
+        [name, *(_noted(run["splits"][x]["macro_f1"], run["splits"][x].get("absent_classes")) for x in splits)]
         for name, run in runs.items()
     ]
     for title, key in (("mean", "mean"), ("standard deviation", "std"))[: len(runs)]:
@@ -39,4 +43,4 @@ def print_summary(summary: dict[str, Any], runs: Mapping[str, RunResults], has_f
     for split, scores in splits.items():
         figure, (low, high), absent = scores["overall"].values()
         title = "Out of fold, all rows together" if has_folds and split == "validation" else f"{split}, over the runs"
-        print(f"{title}: macro F1 {noted(figure, absent)}, 95% interval {low:.3f} to {high:.3f}")
+        print(f"{title}: macro F1 {_noted(figure, absent)}, 95% interval {low:.3f} to {high:.3f}")

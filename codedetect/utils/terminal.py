@@ -29,19 +29,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 GROUP_HEADER = ("rows", "accuracy", "macro F1")
-
-
-def noted(figure: float, note: str | None) -> str:
-    return f"{figure:.4f} ({note})" if note else f"{figure:.4f}"
+GROUP_FOOTNOTE = "* Some classes have no rows in this group, so its macro F1 is no match for others. Read its accuracy."
 
 
 def group_row(name: str, scores: dict[str, Any]) -> list[str]:
-    return [
-        name,
-        f"{scores['rows']:,}",
-        f"{scores['accuracy']:.4f}",
-        noted(scores["macro_f1"], scores["absent_classes"]),
-    ]
+    mark = "*" if scores["absent_classes"] else ""
+    return [name, f"{scores['rows']:,}", f"{scores['accuracy']:.4f}", f"{scores['macro_f1']:.4f}{mark}"]
+
+
+def print_groups(column: str, groups: Iterable[tuple[str, dict[str, Any]]]) -> None:
+    print_table((column, *GROUP_HEADER), rows := [group_row(*group) for group in groups])
+    if any(row[-1].endswith("*") for row in rows):
+        print(GROUP_FOOTNOTE)
 
 
 def print_metrics(title: str, metrics: dict[str, Any]) -> None:
@@ -59,7 +58,7 @@ def print_metrics(title: str, metrics: dict[str, Any]) -> None:
         ((name, *row.values()) for name, row in metrics["per_class"].items()),
     )
     if metrics["per_language"]:
-        print_table(("language", *GROUP_HEADER), (group_row(*group) for group in metrics["per_language"].items()))
+        print_groups("language", metrics["per_language"].items())
 
 
 def run_command(command: Callable[[], object]) -> None:
