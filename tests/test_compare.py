@@ -17,9 +17,7 @@ def weak(tmp_path_factory, backbone, data):
 
 
 @pytest.fixture
-def compare(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "400")
-
+def compare(capsys):
     def run(*words):
         capsys.readouterr()
         main(["compare", *map(str, words)])
@@ -53,12 +51,20 @@ def test_only_the_settings_that_differ_are_listed(trained, weak, compare):
     lines = compare(weak, trained)
     assert all(
         x in lines
-        for x in (["recipe", "baseline", "multiview"], ["prefix", "False", "True"], ["seed", "1,", "2", "42"])
+        for x in (["recipe", "baseline", "multiview"], ["kl_weight", "unused", "0.5"], ["seed", "1,", "2", "42"])
     )
     assert not any("weight_decay" in line for line in lines)
     assert [line[-1] for line in compare(trained, weak / "seed-1") if line and line[-1] in ("better", "worse")] == [
         "worse"
     ]
+
+
+def test_a_runs_interval_is_its_own_and_exported_seeds_count_as_one(trained, weak, tmp_path, compare):
+    for seed in (1, 2):
+        shutil.copytree(weak / f"seed-{seed}", tmp_path / f"weak-seed{seed}")
+    low, high = json.loads((weak / "summary.json").read_text())["splits"]["validation"]["overall"]["interval"]
+    [line] = [line for line in compare(trained, tmp_path / "weak") if line[:1] == [str(tmp_path / "weak")]]
+    assert line[4:7] == [f"({low:.3f}", "to", f"{high:.3f})"]
 
 
 def test_rows_are_known_by_their_content(trained, backbone, data, tmp_path, compare):
@@ -83,7 +89,7 @@ def test_other_labels_and_unfinished_or_damaged_runs_are_refused(trained, backbo
     results = json.loads((trained / "results.json").read_text())
     for name, change in {"damaged": {"splits": {"validation": {}}}, "later": {"format": 99}}.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(results | change))
-    messages = {"own": "has the labels", ".": "has not finished", "absent": "does not exist"}
+    messages = {"own": "has the labels", ".": "not a finished run", "absent": "does not exist"}
     for name, message in (messages | {"damaged.json": "is damaged", "later.json": "later release"}).items():
         with pytest.raises(SystemExit, match=message):
             compare(trained, tmp_path / name)

@@ -104,6 +104,14 @@ def test_one_seeds_folds_are_scored_together():
     assert (ours.value, ours.spread) == pytest.approx((np.mean(scores), np.std(scores, ddof=1)))
 
 
+def test_more_seeds_of_the_same_folds_are_no_new_evidence_on_a_test_split():
+    def runs(seed):
+        made = with_errors(np.arange(1000) % 2, (100, 200, 250))
+        return [run | {"seed": seed, "settings": {"fold": fold}} for fold, run in enumerate(made)]
+
+    assert combine([Term(runs(1) + runs(2), "test")]) == combine([Term(runs(1), "test")])
+
+
 def test_a_thousand_classes():
     gold, *guesses = np.random.default_rng(3).integers(1000, size=(3, 3000))
     ours = combine([Term([fake_run(gold, guess, classes=1000) for guess in [gold, *guesses]], "test")])

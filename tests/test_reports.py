@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -183,13 +184,19 @@ def test_an_export_has_no_snippets_and_mixes_no_settings(report, tmp_path):
         b"compute(value" in path.read_bytes() or b'"code"' in path.read_bytes() for path in exported.rglob("*.*")
     )
     assert not (exported / "figures" / "confident_errors.png").exists()
-    other = json.loads((exported / "frozen-seed42" / "results.json").read_text())
-    (exported / "frozen-seed1").mkdir()
-    (exported / "frozen-seed1" / "results.json").write_text(
-        json.dumps(other | {"settings": other["settings"] | {"head": "linear"}})
-    )
-    with pytest.raises(InputError, match="differ in their head"):
-        export([], "small", exported, ["recipes"])
+    before = {path: path.read_bytes() for path in exported.rglob("*.*")}
+    other = json.loads(next(report.glob("runs/frozen-seed*/results.json")).read_text())
+    other["settings"]["head"] = "linear"
+    for seed in (42, 1):
+        with pytest.raises(InputError, match="runs of frozen with another head, so nothing was exported"):
+            export([SimpleNamespace(experiment="frozen", flags={"seed": seed}, results=other)], "small", exported, [])
+    assert {path: path.read_bytes() for path in exported.rglob("*.*")} == before
+
+
+def test_other_flags_do_not_blank_finished_tables(report):
+    with pytest.raises(InputError, match="have other settings"):
+        command.main(["--no_launch", "--output_dir", str(report)])
+    assert "not run" not in (report / "tables.md").read_text()
 
 
 def test_the_datas_text_stays_text(report):

@@ -52,6 +52,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             module.add_arguments(command)
     args, flags = parser.parse_known_args(argv)
     if flags and args.command != "demo" and hasattr(modules[args.command], "add_arguments"):
-        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+        is_model = isinstance(getattr(args, "model", None), list) and not flags[0].startswith("-")
+        hint = "; for several models, repeat --model" * is_model
+        subparsers.choices[args.command].error(f"unrecognized arguments: {' '.join(flags)}{hint}")
     args.flags = flags
     run_command(lambda: modules[args.command].run(args))

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from ..errors import InputError
-from ..tasks import TASKS
+from ..tasks import OFFICIAL_DATA, TASKS
 from ..utils.files import atomic
 from .labels import labels_of_generator
 from .tables import Table
@@ -40,9 +40,15 @@ def stand_in_splits(trial: pd.DataFrame, sample: pd.DataFrame) -> dict[str, pd.D
 
 def main(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("trial", type=Path, help="task_a_trial.parquet, Subtask A's trial file")
-    parser.add_argument("sample", type=Path, help="task_c_test_set_sample.parquet, Subtask C's labelled sample")
-    parser.add_argument("--output_dir", type=Path, default=Path("data"), help="default: %(default)s")
+    parser.add_argument(
+        "trial", type=Path, help="task_A/task_a_trial.parquet, from github.com/mbzuai-nlp/SemEval-2026-Task13"
+    )
+    parser.add_argument(
+        "sample", type=Path, help=f"task_c/task_c_test_set_sample.parquet, from the Hub's {OFFICIAL_DATA}"
+    )
+    parser.add_argument(
+        "--output_dir", type=Path, default=Path("data"), help="gets task_a/, task_b/ and task_c/ (default: %(default)s)"
+    )
     args = parser.parse_args(argv)
     trial, sample = _read(args.trial), _read(args.sample)
     for path, rows, task in ((args.trial, trial, "a"), (args.sample, sample, "c")):

@@ -11,6 +11,7 @@ import datasets
 
 from ..errors import InputError
 from ..hub.reach import is_local_model
+from ..runs.stored import RESULTS
 from ..runs.sweep import run_sweep
 from ..utils.locks import claim_folder
 from ..utils.terminal import print_table
@@ -51,6 +52,8 @@ def _list_jobs(jobs: Sequence[TableJob]) -> None:
         rows = "unknown" if job.rows is None else f"{job.rows:,}"
         size = [rows, job.flags["num_train_epochs"]] if trains else ["", ""]
         shape = [job.flags.get("encoder_layers", "all"), job.flags["max_length"]]
+        if shape[0] == 0:  # it reads the whole snippet, for as many epochs as --min_steps needs
+            size[1] = shape[1] = ""
         return [job.experiment, job.flags["seed"], *size, *shape, "done" if job.is_finished else "to run"]
 
     print_table(["run", "seed", "rows", "epochs", "layers", "tokens", "state"], map(row, jobs))
@@ -84,7 +87,7 @@ def main(argv: Sequence[str]) -> None:
         "--only",
         nargs="+",
         action="extend",
-        metavar="TABLE",
+        metavar="NAME",
         help=f"run only for: {', '.join(SECTIONS)}; the start of such a name; or one run's name, such as frozen",
     )
     parser.add_argument("--seeds", "--seed", nargs="+", type=int, default=[42], help="each run is made with each")
@@ -124,6 +127,11 @@ def _sweep(args: argparse.Namespace, flags: dict[str, Any]) -> None:
     chosen = [job for job in jobs if job.experiment in wanted and job not in optional]
     if args.dry_run:
         return _list_jobs(chosen)
+    if args.no_launch and not any(job.is_finished for job in jobs) and any(args.output_dir.glob(f"runs/*/{RESULTS}")):
+        raise InputError(
+            f"the finished runs in {args.output_dir} have other settings: repeat the --scale, --seeds, --data and "
+            "other flags that made them"
+        )
     waiting = [] if args.no_launch else [job for job in chosen if not job.is_finished]
     if waiting and all(job.problem for job in chosen):
         raise InputError(str(waiting[0].problem))

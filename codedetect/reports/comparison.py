@@ -1,5 +1,6 @@
 """`codedetect compare`: finished runs side by side, with the settings that differ and paired intervals."""
 
+import glob
 import json
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, examples, first_line
+from ..recipes.applicability import without_effect
 from ..runs.estimates import Estimate, Scores, Term, share_rows
 from ..runs.method import differing, method_of
 from ..runs.stored import RESULTS, Runs, read_results, sweep_members
@@ -18,11 +20,19 @@ from .report import inline
 
 def _read(name: str) -> Runs:
     path = Path(name).expanduser()
-    members = sweep_members(path)
-    if not (members or path.is_file() or (path / RESULTS).is_file()):
-        state = "has not finished: it has no " + RESULTS if path.is_dir() else "does not exist"
-        raise InputError(f"{name} {state}. Pass the --output_dir of a finished `codedetect train`")
-    return [read_results(member) for member in members or [path]]
+    if path.is_file() or (path / RESULTS).is_file():
+        return [read_results(path)]
+    # An export holds the seeds of `frozen` side by side, as frozen-seed1 and so on.
+    members = (
+        sweep_members(path) if path.exists() else sorted(path.parent.glob(f"{glob.escape(path.name)}-seed*/{RESULTS}"))
+    )
+    if not members:
+        state = f"has no {RESULTS}, so it is not a finished run" if path.is_dir() else "does not exist"
+        raise InputError(f"{name} {state}: pass the --output_dir of a `codedetect train` that has finished")
+    runs = sorted(map(read_results, members), key=lambda run: run["seed"])
+    if changed := [key for key in differing(map(method_of, runs)) if key not in ("fold", "training rows")]:
+        raise InputError(f"the runs of {name} differ in their {changed[0]}: name them one by one")
+    return runs
 
 
 def _rows_of(term: Term) -> str:
@@ -55,7 +65,9 @@ def _description(runs: Runs) -> dict[str, Any]:
         return ", ".join(map(str, dict.fromkeys(values)))
 
     first = runs[0]
-    return method_of(first) | {
+    method, unused = method_of(first), without_effect(first["settings"])
+    return method | {
+        **dict.fromkeys(method.keys() & unused, "unused"),
         "seed": listed(run["seed"] for run in runs),
         "fold": listed(run["settings"]["fold"] for run in runs),
         "precision": first["hardware"]["precision"],
@@ -86,7 +98,11 @@ def _compare(names: Sequence[str], split: str | None, as_json: bool) -> None:
     split = split or ("validation" if any("validation" in runs[0]["splits"] for runs in experiments) else "test")
     _check(names, terms := [Term(runs, split) for runs in experiments])
     scores, weights = Scores(terms), np.eye(len(terms))
-    alone = [scores.weighted_sum(own.tolist()) for own in weights]
+    # If all classes have rows, a run's figure does not depend on the others, and keeps its usual interval.
+    alone = [
+        scores.weighted_sum(own.tolist()) if scores.absent else Scores([term]).weighted_sum([1])
+        for term, own in zip(terms, weights, strict=True)
+    ]
     leads = [scores.weighted_sum((own - weights[0]).tolist()) for own in weights[1:]]
     if as_json:
         runs = [{"name": name, "macro_f1": score.value} for name, score in zip(names, alone, strict=True)]

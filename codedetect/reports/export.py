@@ -24,22 +24,34 @@ def _write_without_snippets(path: Path, run: RunResults) -> None:
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
+def _read_experiment(folder: Path, name: str) -> list[RunResults]:
+    runs = map(read_results, folder.glob(f"{name}-seed*/{RESULTS}"))
+    return sorted(runs, key=lambda run: run.get("seed", 0))
+
+
 def read_exported(folder: Path) -> Results:
-    results: Results = {}
-    for name in EXPERIMENTS:
-        runs = [read_results(path) for path in folder.glob(f"{name}-seed*/{RESULTS}")]
-        results[name] = runs = sorted(runs, key=lambda run: run.get("seed", 0))
-        described = (method_of(run) | {f"{x} split": d["fingerprint"] for x, d in run["data"].items()} for run in runs)
-        if len(runs) > 1 and (changed := differing(described)):
-            raise InputError(f"the runs of {name} in {folder} differ in their {changed[0]}: delete the older ones")
-    return results
+    return {name: _read_experiment(folder, name) for name in EXPERIMENTS}
+
+
+def _description(run: RunResults) -> dict[str, object]:
+    if "projection" in run:
+        return run["backbone"]
+    return method_of(run) | {f"{split} split": data["fingerprint"] for split, data in run["data"].items()}
 
 
 def export(jobs: Sequence[TableJob], scale: str, folder: Path, sections: Iterable[str]) -> None:
     """Add the finished runs to those in `folder`, and make the tables from that folder alone."""
-    for job in jobs:
-        if run := job.results:
-            _write_without_snippets(folder / f"{job.experiment}-seed{job.flags['seed']}" / RESULTS, run)
+    finished = [(job, run) for job in jobs if (run := job.results)]
+    for name, earlier in read_exported(folder).items():
+        if changed := differing(
+            map(_description, [*earlier, *(run for job, run in finished if job.experiment == name)])
+        ):
+            raise InputError(
+                f"{folder} holds runs of {name} with another {changed[0]}, so nothing was exported: choose another "
+                f"--export, or delete its folders {name}-seed*"
+            )
+    for job, run in finished:
+        _write_without_snippets(folder / f"{job.experiment}-seed{job.flags['seed']}" / RESULTS, run)
     results = read_exported(folder)
     names = [
         name

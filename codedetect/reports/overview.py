@@ -62,7 +62,14 @@ def recipes(results: Results) -> ReportTable:
         "Departures",
     ]
     note = f"The papers train 12 layers on {PUBLISHED['ucsc']['classes']['total']:,} rows."
-    return ReportTable("The recipes side by side, in macro F1", header, rows, [note])
+    collapsed = [
+        f"{recipe} on {split}"
+        for recipe in _RECIPES
+        for split in ("validation", "test")
+        if any(run["splits"].get(split, {}).get("collapse") for run in runs_of(results, recipe))
+    ]
+    notes = [note, *[f"Nearly all predictions are of one class for {', '.join(collapsed)}."] * bool(collapsed)]
+    return ReportTable("The recipes side by side, in macro F1", header, rows, notes)
 
 
 def data_table(results: Results) -> ReportTable:

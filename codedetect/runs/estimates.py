@@ -84,6 +84,14 @@ def _seed_noise(values: np.ndarray, quantiles: np.ndarray | float) -> np.ndarray
     return stdtrit(count - 1, quantiles) * values.std(ddof=1) / np.sqrt(count) if count > 1 else np.zeros(())
 
 
+def _by_fold(term: Term, draws: np.ndarray) -> np.ndarray:
+    """On a test split, each fold is one repeat. Its seeds trained on the same rows, so they are not independent."""
+    folds = np.array([run["settings"]["fold"] for run in term.runs])
+    if term.split == "validation" or len(set(folds)) == 1:
+        return draws
+    return np.array([draws[folds == fold].mean(0) for fold in np.unique(folds)])
+
+
 class Scores:
     """Several experiments' scores, on the same resamples wherever they share rows, and over the same classes."""
 
@@ -103,6 +111,7 @@ class Scores:
                 slot[:] = scores
             if statistic is macro_f1_of:
                 self.absent = self.absent or absent_classes(Counts(*(part[0, 0] for part in counts)))
+        self.draws = [_by_fold(term, draws) for term, draws in zip(terms, self.draws, strict=True)]
 
     def weighted_sum(self, weights: Sequence[float]) -> Estimate:
         """Σ weight × mean over seeds, with a weight for each term."""

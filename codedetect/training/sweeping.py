@@ -125,7 +125,7 @@ def _finish(sweep: Run, folder: Path, members: list[Path]) -> None:
     (folder / _REPLACING).unlink(missing_ok=True)
     print_summary(summary, runs, has_folds)
     print(f"Summary: {folder / SUMMARY}" + f"\nOut-of-fold probabilities: {folder / OUT_OF_FOLD}" * has_folds)
-    print(f"To use these {len(runs)} runs as an ensemble, pass --model {folder}")
+    print(f"--model {folder} now means the mean of: {', '.join(runs)}")
 
 
 def train_sweep(sweep: Run) -> None:

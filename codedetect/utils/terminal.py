@@ -25,7 +25,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         column.overflow = "fold"
     for row in rows:
         table.add_row(*(f"{cell:.4f}" if isinstance(cell, float) else printable(str(cell)) for cell in row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    Console(width=None if sys.stdout.isatty() else 1000, markup=False, emoji=False, highlight=False).print(table)
 
 
 GROUP_HEADER = ("rows", "accuracy", "macro F1")
