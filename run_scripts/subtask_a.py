@@ -1,4 +1,4 @@
-"""Subtask A: human or machine. Recipes: multiview (the default), baseline, frozen, partial, robust.
+"""Subtask A: human or machine. Recipes: multiview (the default), baseline, frozen, partial, robust, surprise.
 
 accelerate launch run_scripts/subtask_a.py --data FOLDER --output_dir OUT
 """

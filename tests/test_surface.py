@@ -38,6 +38,42 @@ def test_style_measures_by_hand():
     assert measure_style(CODE, list(expected)) == pytest.approx(list(expected.values()))
 
 
+# One function as a model writes it, in each of the task's languages and in that language's usual layout.
+TIDY = {
+    "Python": "def main():\n    # Add the numbers\n    total = a + b\n\n    return total\n\n\n"
+    "if __name__ == 1:\n    main()",
+    "C": "int main(void) {\n    // Add the numbers\n    int total = a + b;\n\n    return total;\n}",
+    "C++": "int main() {\n    // Add the numbers\n    auto total = std::plus<int>()(a, b);\n\n    return total;\n}",
+    "Java": "static int main(String[] args) {\n    // Add the numbers\n    int total = a + b;\n\n    return total;\n}",
+    "C#": "static int Main()\n{\n    // Add the numbers\n    if (a)\n    {\n        b++;\n    }\n    else\n    {\n"
+    "        b--;\n    }\n\n    return b;\n}",
+    "Go": "func main() int {\n\t// Add the numbers\n\tvar (\n\t\ta     int\n\t\ttotal int\n\t)\n\n\treturn total\n}",
+    "JavaScript": "function main() {\n  // Add the numbers\n  const total = a + b;\n\n  return total;\n}",
+    "PHP": "<?php\nfunction main($a, $b) {\n    // Add the numbers\n    $total = $a + $b;\n\n    return $total;\n}",
+}
+
+
+@pytest.mark.parametrize("language", TIDY)
+def test_portable_measures_mean_the_same_in_every_language(language):
+    def measured(code):
+        return dict(zip(GROUPS["portable"], measure_style(code, list(GROUPS["portable"])), strict=True))
+
+    tells = 3 if language == "Python" else 2  # a caption, its verb, and the guard on __name__
+    expected = {"human_tells": 0, "mixed_spacing": 0, "chosen_tabs": 0, "usual_indent": 1, "caption_share": 1}
+    assert measured(TIDY[language]) == expected | {"entry_point": 1, "machine_tells": math.log1p(tells)}
+    untidy = measured(TIDY[language].replace("Add the numbers", "TODO why?").replace("    ", "\t") + "\nf(a,b, c)")
+    assert (untidy["human_tells"], untidy["mixed_spacing"]) == (math.log1p(2), math.log1p(1))
+    assert untidy["chosen_tabs"] == (language not in ("Go", "JavaScript"))
+
+
+def test_single_measures_can_be_chosen_and_are_kept_in_further_training(data, tmp_path):
+    train("none", data, tmp_path / "first", "--recipe robust --style numbers,edges,tabs --min_steps 5")
+    train(tmp_path / "first", data, tmp_path / "second", "--surface_learning_rate 0 --max_steps 1")
+    first, second = (Detector.from_pretrained(tmp_path / name) for name in ("first", "second"))
+    assert second.backend.classifier.encoding.style == (*GROUPS["edges"], "tabs", "numbers")
+    assert second.predict_proba([CODE]) == pytest.approx(first.predict_proba([CODE]))
+
+
 @given(st.lists(st.sampled_from([*"\"'#/*\n\t {};xé\x01", "def ", "//", "/*", "# Sort it"])).map("".join))
 def test_style_is_finite_and_only_the_edges_see_outer_white_space(code):
     assert np.isfinite(measure_style(code, list(MEASURES))).all()

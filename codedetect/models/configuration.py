@@ -14,7 +14,7 @@ class CodeDetectConfig(PreTrainedConfig):
     encoder_config: Any = None  # None for a model without an encoder
     format_version: int = FORMAT_VERSION
     head: str = "linear"  # linear, mlp or residual
-    pooling: str = "first"  # first, mean or last
+    pooling: str = "first"  # first, mean, last or surprise
     trainable_layers: int | None = None  # how many of the encoder's last layers train; None is the whole encoder
     windows: bool = False  # whether a row's sequences are consecutive windows of one text, and not views of it
     max_sequences: int | None = None  # how many of those a row can have when predicting
@@ -37,6 +37,10 @@ class CodeDetectConfig(PreTrainedConfig):
             "AutoConfig": "configuration.CodeDetectConfig",
             "AutoModelForSequenceClassification": "modeling.CodeDetectModel",
         }
+
+    @property
+    def reads_surprise(self) -> bool:
+        return self.encoder_config is not None and self.pooling == "surprise"
 
     @property
     def sequences_per_row(self) -> int:

@@ -1,4 +1,4 @@
-"""The classification heads of both papers, each over one pooled vector."""
+"""The classification heads, each over one pooled vector."""
 
 from torch import Tensor, nn
 from transformers import initialization as init
@@ -55,6 +55,17 @@ class ResidualHead(nn.Sequential):
         bound = layer.in_features**-0.5  # the paper is silent, so PyTorch's default
         init.uniform_(layer.weight, -bound, bound)
         init.uniform_(layer.bias, -bound, bound)
+
+
+class SurpriseHead(nn.Sequential):
+    """A logistic regression on a language model's surprise. It is fitted alone, and not by the trainer's steps."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__(nn.Linear(1, classes))
+
+    def initialise(self, layer: nn.Linear) -> None:
+        init.zeros_(layer.weight)
+        init.zeros_(layer.bias)
 
 
 HEADS = {"linear": LinearHead, "mlp": MlpHead, "residual": ResidualHead}

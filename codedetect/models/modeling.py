@@ -11,7 +11,8 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .configuration import CodeDetectConfig
-from .heads import HEADS
+from .heads import HEADS, SurpriseHead
+from .pooling import pool
 from .scorers import NgramScorer, StyleScorer
 from .tokenization import CodeDetectTokenizer  # noqa: F401 (remote code brings only what the model imports)
 
@@ -33,15 +34,6 @@ class CodeDetectOutput(ModelOutput):
     view_logits: Tensor | None = None
     features: Tensor | None = None
     hidden_states: tuple[Tensor, ...] | None = None
-
-
-def pool(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
-    """Reduce `[sequences, tokens, width]`, padded on the right, to one vector for each sequence."""
-    if pooling == "first":
-        return states[:, 0]
-    if pooling == "last":
-        return states.gather(1, (mask.sum(1) - 1)[:, None, None].expand(-1, 1, states.shape[2]))[:, 0]
-    return states.masked_fill(~mask[..., None], 0).sum(1) / mask.sum(1, keepdim=True)
 
 
 def freeze_encoder(encoder: Any, trainable_layers: int) -> None:
@@ -84,7 +76,8 @@ class CodeDetectModel(PreTrainedModel):
             self.encoder = pretrained or AutoModel.from_config(config.encoder_config, trust_remote_code=False)
             if hasattr(self.encoder, "pooler"):
                 self.encoder.pooler = None  # never used, and distributed training trips over unused weights
-            self.head = HEADS[config.head](config.encoder_config.hidden_size, config.num_labels)
+            width, classes = config.encoder_config.hidden_size, config.num_labels
+            self.head = SurpriseHead(classes) if config.reads_surprise else HEADS[config.head](width, classes)
         self.style = StyleScorer(config.style_measures, config.num_labels) if config.style_measures else None
         self.ngrams = NgramScorer(config.ngram_order, config.num_labels) if config.ngram_order else None
         self.post_init()
@@ -109,6 +102,8 @@ class CodeDetectModel(PreTrainedModel):
     def freeze(self) -> None:
         if self.config.trainable_layers is not None:
             freeze_encoder(self.encoder, self.config.trainable_layers)
+        if self.config.reads_surprise:
+            self.head.requires_grad_(False)
 
     def train(self, mode: bool = True) -> Self:
         """A wholly frozen encoder runs without dropout, so that its features can be cached."""
@@ -133,7 +128,8 @@ class CodeDetectModel(PreTrainedModel):
             attention_mask=mask.long(),
             output_hidden_states=output_hidden_states,
         )
-        features = pool(outputs.last_hidden_state, mask, self.config.pooling).unflatten(0, (-1, sizes.shape[1]))
+        features = pool(self.encoder, outputs.last_hidden_state, tokens, mask, self.config.pooling)
+        features = features.unflatten(0, (-1, sizes.shape[1]))
         if self.config.windows:
             features = (features * (sizes / sizes.sum(1, keepdim=True))[..., None]).sum(1, keepdim=True)
         return features, outputs.hidden_states

@@ -44,13 +44,15 @@ def without_effect(values: Mapping[str, Any]) -> dict[str, str]:
 
     has_encoder = text("encoder_layers") != "0"
     encoder_trains = has_encoder and (text("trainable_layers") != "0" or on("lora_rank"))
+    head_trains = has_encoder and text("pooling") != "surprise"
     schedule = text("lr_scheduler_type", "linear")
     is_one_cycle = on("one_cycle")
     evaluates = on("eval_strategy") or ("eval_strategy" not in values and on("eval_steps", "load_best_model_at_end"))
     needs = {
+        "head head_learning_rate weight_decay": (head_trains, "another --pooling than surprise"),
         "head head_learning_rate pooling trainable_layers weight_decay": (has_encoder, "an encoder (--encoder_layers)"),
         "learning_rate": (
-            encoder_trains or (has_encoder and not text("head_learning_rate")),
+            encoder_trains or (head_trains and not text("head_learning_rate")),
             "an encoder that trains; the other weights have --head_learning_rate and --surface_learning_rate",
         ),
         _CHECKPOINTING: (encoder_trains, "an encoder that trains"),

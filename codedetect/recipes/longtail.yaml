@@ -1,7 +1,7 @@
 # Ours, for rare classes. It uses no encoder: it is a linear model on style measures and token n-grams.
 task: b
 model_name_or_path: microsoft/codebert-base  # for its tokenizer
-style: all
+style: edges,blanks,indentation,spacing,comments,wording,completeness,content
 ngrams: 3
 windows: 64  # so that the n-grams cover long snippets too
 truncation: first_last

@@ -1,7 +1,8 @@
 # Ours, for unseen languages and domains. It uses no encoder: it is a linear model on style measures.
 task: a
 model_name_or_path: none
-style: edges,blanks,indentation,spacing,comments,wording,completeness  # all but content, which misleads elsewhere
+# Few measures, because most of the others learn habits of the training file's contest programmers.
+style: edges,portable,blank_share,blank_in_block,one_blank_at_top_level,blank_before_return,irregular_spacing,closing_example
 balance: language,length
 surface_l2: 2.5e-3
 score_stripped: true

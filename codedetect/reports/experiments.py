@@ -40,9 +40,12 @@ def _style_without(*groups: str) -> dict[str, str]:
 # Our recipes' ablations: name -> (title, changes).
 ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "robust-no-edges": ("without the edges", _style_without("edges")),
-    "robust-no-layout": ("without blanks and indentation", _style_without("blanks", "indentation")),
-    "robust-no-comments": ("without comments and wording", _style_without("comments", "wording")),
-    "robust-content": ("with the content measures", {"style": "all"}),
+    "robust-no-portable": ("without the portable measures", _style_without("portable")),
+    "robust-layout": (
+        "with all 74 measures of layout and comments instead",
+        {"style": "edges,blanks,indentation,spacing,comments,wording,completeness"},
+    ),
+    "robust-content": ("with every measure, including content", {"style": "all"}),
     "robust-no-balance": ("without balancing", {"balance": "none"}),
     "robust-weak-l2": ("with a hundredth of the L2 penalty", {"surface_l2": 2.5e-5}),
     "longtail-no-style": ("without style", {"style": "none"}),

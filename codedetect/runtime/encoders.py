@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ..models.modeling import pool
+from ..models.pooling import pool
 from .attention import Attention, SequenceAttention, has_fused_dropout
 from .grouping import in_order, padded_layout, padding_groups, to_device
 from .packed import encode_packed, is_packable
@@ -45,5 +45,5 @@ def encode_padded(encoder: Any, tokens: np.ndarray, lengths: Sequence[int], pool
         ids = np.where(is_real, tokens[places], encoder.config.pad_token_id or 0)
         input_ids, mask = to_device(np.stack([ids, is_real]), device)
         states = encoder(input_ids=input_ids, attention_mask=mask).last_hidden_state.float()
-        pooled.append(pool(states, mask.bool(), pooling))
+        pooled.append(pool(encoder, states, input_ids, mask.bool(), pooling))
     return in_order(pooled, groups)

@@ -198,6 +198,13 @@ class DetectionArguments(
             raise InputError("--encoder_layers 0 needs --style or --ngrams, and leaves nothing for --lora_rank")
         if len(self.views) > 1 and (self.windows > 1 or self.encoder_layers == 0):
             raise InputError("the delexicalised and mixed views need an encoder, and --windows 1")
+        if self.pooling == "surprise":
+            is_frozen = self.trainable_layers == 0 and not self.lora_rank and self.encoder_layers != 0
+            if not (is_frozen and (self.style_measures or self.ngrams)) or len(self.views) > 1 or self.token_dropout:
+                raise InputError(
+                    "--pooling surprise needs a frozen language model (--trainable_layers 0), --style or --ngrams to "
+                    "train beside it, and no views or token dropout: start from --recipe surprise"
+                )
         if self.token_dropout and self.windows > 1:
             raise InputError("--token_dropout needs --windows 1")
         if self.contrastive_weight and (self.encoder_layers == 0 or not (self.trainable_layers or self.lora_rank)):

@@ -83,6 +83,10 @@ def _wrap(
     is_causal = encoder is not None and any(getattr(module, "is_causal", False) for module in encoder.modules())
     if is_causal and args.pooling == "first":
         raise InputError("a decoder's first token sees nothing of the snippet: pass --pooling last or mean")
+    if args.pooling == "surprise" and not (is_causal and getattr(encoder.config, "tie_word_embeddings", False)):
+        raise InputError(
+            "--pooling surprise needs a causal language model whose output layer is tied to its embeddings"
+        )
     is_ours = isinstance(tokenizer, CodeDetectTokenizer)
     encoding = Encoding(
         **{

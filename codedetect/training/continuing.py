@@ -18,7 +18,8 @@ from .settings import NEED_OUR_CODE, ModelSettings
 
 def settings_of(config: Any, encoding: Encoding) -> dict[str, Any]:
     """The model settings that would build one of our models again."""
-    groups = [group for group, measures in GROUPS.items() if measures.keys() & set(encoding.style)]
+    groups = [group for group, measures in GROUPS.items() if measures.keys() <= set(encoding.style)]
+    groups += [name for name in encoding.style if not any(name in GROUPS[group] for group in groups)]
     settings = {name: getattr(encoding, name) for name in ("max_length", "truncation", "prefix", "ensemble", "windows")}
     settings |= {"mode_token": encoding.mode_token, "style": ",".join(groups) or "none", "ngrams": config.ngram_order}
     if config.encoder_config is None:
@@ -60,7 +61,8 @@ def inherit_weights(model: Any, encoding: Encoding, earlier: Any, earlier_encodi
         PartialState().print("The labels differ from the earlier model's, so its head is replaced by a new one.")
         return
     is_same = {
-        "head": model.config.head == earlier.config.head,
+        "head": model.config.head == earlier.config.head
+        and model.config.reads_surprise == earlier.config.reads_surprise,
         "style": encoding.style == earlier_encoding.style,
         "ngrams": model.config.ngram_order == earlier.config.ngram_order,
     }

@@ -7,7 +7,7 @@ from ..data.arguments import option
 from ..errors import InputError
 from ..recipes import CODEBERT
 from ..runtime.precision import DTYPES
-from ..text.style import GROUPS
+from ..text.style import GROUPS, MEASURES
 
 
 def _names(flag: str, value: str, known: list[str]) -> list[str]:
@@ -35,7 +35,9 @@ class ModelSettings:
     encoder_layers: int | None = option(None, "Keep only the backbone's first N layers; with 0, only its tokenizer.")
     trainable_layers: int = option(-1, "Train only the last N layers: 0 freezes the encoder, -1 trains all of it.")
     head: Literal["linear", "mlp", "residual", "stock"] = option("linear", "stock is the backbone's own classifier.")
-    pooling: Literal["auto", "first", "mean", "last"] = option("auto", "auto is the first token, or a decoder's last.")
+    pooling: Literal["auto", "first", "mean", "last", "surprise"] = option(
+        "auto", "auto is the first token, or a decoder's last. surprise is a frozen language model's mean loss."
+    )
     max_length: int = option(512, "Tokens per view, special tokens included.")
     truncation: Literal["start", "first_last"] = option("start", "Which tokens of a long snippet stay.")
     prefix: bool = option(False, "Start each view with the structural prefix.")
@@ -43,13 +45,15 @@ class ModelSettings:
     mode_token: str | None = option(None, "UniXcoder's own framing: pass '<encoder-only>'.")
     windows: int = option(1, "Read a long snippet in up to this many windows of --max_length.")
     lora_rank: int = option(0, "Train low-rank adapters of this rank in place of the encoder's weights.")
-    style: str = option("none", f"Add style measures: all, none, or some of {', '.join(GROUPS)}.")
+    style: str = option("none", f"Add style measures: all, none, or some of {', '.join(GROUPS)}, or single measures.")
     ngrams: int = option(0, "Add token n-grams up to this length.")
     surface_l2: float = option(1e-4, "The L2 penalty on the style and n-gram weights.")
 
     @property
     def style_measures(self) -> tuple[str, ...]:
-        return tuple(name for group in _names("style", self.style, list(GROUPS)) for name in GROUPS[group])
+        words = self.style.split(",")
+        groups = _names("style", ",".join(word for word in words if word not in MEASURES) or "none", list(GROUPS))
+        return tuple(name for group in GROUPS for name in GROUPS[group] if group in groups or name in words)
 
 
 @dataclass

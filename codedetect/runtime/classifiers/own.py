@@ -64,7 +64,8 @@ class OwnClassifier(Classifier):
             for name in ("features", "style")
             if name in rows
         }
-        if self.encoder is not None and "features" not in inputs:
+        is_left_out = self.model.config.reads_surprise and self.model.training  # the other parts train without it
+        if self.encoder is not None and "features" not in inputs and not is_left_out:
             inputs["features"] = self._features(rows)
         if self.model.ngrams is not None:
             inputs["ngram_logits"] = ngram_logits(self.model.ngrams, *self.original_tokens(rows))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 from torch.utils.data import DataLoader
 from transformers import DataCollatorWithPadding, default_data_collator
@@ -16,6 +16,7 @@ from ...runtime.classifiers import Classifier, OwnClassifier, Rows, classifier_f
 from ..columns import as_dataset, column_names, label_ids, with_label_ids
 from ..compatibility import tokenizer_for
 from ..statistics import fit_scorers
+from ..surprise import fit_surprise
 from ..tokenizing import TokenizedDataset, cache_features, tokenize
 from .publishing import PublishingTrainer
 
@@ -109,9 +110,14 @@ class FeedingTrainer(PublishingTrainer):
         self.frozen_seconds = time.perf_counter() - start
         return features
 
+    @property
+    def _reads_surprise(self) -> bool:
+        return isinstance(self.classifier, OwnClassifier) and self.model.config.reads_surprise
+
     def prepare_train_dataset(self) -> Any:
         views = list(self.train_views.values())
-        dataset = self.prepare_dataset(self.train_dataset, views, keep_tokens=self.args.token_dropout > 0)
+        needs_no_features = self.args.token_dropout > 0 or self._reads_surprise
+        dataset = self.prepare_dataset(self.train_dataset, views, keep_tokens=needs_no_features)
         if isinstance(dataset, TokenizedDataset):
             if "labels" not in dataset.columns:
                 raise InputError("the training data needs a `label` column")
@@ -138,6 +144,8 @@ class FeedingTrainer(PublishingTrainer):
         if self.train_dataset is None:
             raise InputError("training needs a train_dataset")
         dataset = self.prepare_train_dataset()
+        if self._reads_surprise and isinstance(rows := getattr(dataset, "dataset", dataset), TokenizedDataset):
+            fit_surprise(cast(OwnClassifier, self.classifier), rows)  # here, because it needs the rows' weights
         with self._collating(dataset), _setting(self, train_dataset=dataset):
             return super().get_train_dataloader()
 
