@@ -1,0 +1,1 @@
+"""Judging a design on code that is unlike its training data."""
