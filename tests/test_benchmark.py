@@ -10,7 +10,7 @@ from repos import tidy, write
 from benchmarking import command, figures, processes, scaling
 from codedetect.device_check.measuring import PeakMemory
 from codedetect.device_check.speed import OurTraining, race
-from codedetect.device_check.stock import StockTraining, Tuning, fastest
+from codedetect.device_check.stock import StockTraining, Tuning, compiled, fastest
 from codedetect.training.assembly import load_splits
 
 
@@ -82,6 +82,13 @@ def test_the_search_keeps_what_helps():
 
     changes = [{"attention": "eager"}, {"is_stacked": False}]
     assert fastest(Tuning(1), seconds, [1, 2, 4, 8, 16], changes) == Tuning(4, "eager")
+
+
+@pytest.mark.parametrize(("with_graphs", "mode"), [(True, "reduce-overhead"), (False, "default")])
+def test_compiling_is_judged_once_it_is_warm(with_graphs, mode):
+    times = {None: [5, 5, 5], "default": [90, 4, 4], "reduce-overhead": [90, 9, 3]}
+    best = compiled(Tuning(8), lambda tuning: times[tuning.compile_mode].pop(0), with_graphs)
+    assert best == Tuning(8, compile_mode=mode)
 
 
 def test_ratios_are_taken_round_by_round():

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -22,6 +21,7 @@ _SHARED_ARGUMENTS = (
     *("bf16", "fp16", "use_cpu", "learning_rate", "weight_decay"),
     *("logging_nan_inf_filter", "ddp_find_unused_parameters", "ddp_broadcast_buffers"),
 )
+_WITH_GRAPHS = "reduce-overhead"  # the mode in which `torch.compile` uses CUDA graphs
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,11 @@ class Tuning:
     micro_batch: int
     attention: str = "sdpa"
     is_stacked: bool = True  # whether a row's views share one pass, padded to the longest
-    is_compiled: bool = False
+    compile_mode: str | None = None
 
     def __str__(self) -> str:
-        extras = ["a pass for each view"] * (not self.is_stacked) + ["compiled"] * self.is_compiled
+        extras = ["a pass for each view"] * (not self.is_stacked)
+        extras += [f"compiled ({self.compile_mode})"] * bool(self.compile_mode)
         return ", ".join([f"batches of {self.micro_batch}", self.attention, *extras])
 
 
@@ -44,8 +45,6 @@ def fastest(
     best, times = start, {start: seconds(start)}
     for change in changes:
         candidate = replace(best, **change)
-        if candidate.is_compiled:
-            seconds(candidate)
         times[candidate] = seconds(candidate)
         best = min(times, key=times.__getitem__)
     misses = 0
@@ -56,20 +55,28 @@ def fastest(
     return min(times, key=times.__getitem__)
 
 
+def compiled(best: Tuning, seconds: Callable[[Tuning], float], with_graphs: bool) -> Tuning:
+    """Add the mode of `torch.compile` that helps most, if one does. Its CUDA graphs allow only one pass a step."""
+    modes = [None, "default", *[_WITH_GRAPHS] * with_graphs]
+    # Compiling takes one run, and recording the graphs another.
+    return min((replace(best, compile_mode=mode) for mode in modes), key=lambda x: min(map(seconds, [x] * 3)))
+
+
 class PlainModel(nn.Module):
     def __init__(self, run: Run) -> None:
         super().__init__()
         model, self.tokenizer = build(run.training, run.task.labels)
         self.encoder, self.head, self.whole_config = model.encoder, model.head, model.config
         self.tuning = Tuning(1)
-
-    @cached_property
-    def _compiled(self) -> Any:
-        return torch.compile(self.encoder.forward, dynamic=True)
+        self.passes: dict[str | None, Any] = {None: self.encoder.__call__}  # by `compile_mode`
 
     def tune(self, tuning: Tuning) -> None:
         self.tuning = tuning
         self.encoder.set_attn_implementation(tuning.attention)
+        if tuning.compile_mode not in self.passes:
+            self.passes[tuning.compile_mode] = torch.compile(
+                self.encoder.forward, dynamic=True, mode=tuning.compile_mode
+            )
 
     def collate(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         """Pad to the longest: all views together, or each apart."""
@@ -79,11 +86,12 @@ class PlainModel(nn.Module):
 
     def padded(self, sequences: Any) -> tuple[Tensor, Tensor]:
         ids = nn.utils.rnn.pad_sequence(list(map(torch.tensor, sequences)), True, self.tokenizer.pad_token_id).long()
+        if self.tuning.compile_mode == _WITH_GRAPHS:  # it records a graph for each shape
+            ids = F.pad(ids, (0, -ids.shape[1] % 32), value=self.tokenizer.pad_token_id)
         return ids, (torch.arange(ids.shape[1]) < torch.tensor(list(map(len, sequences)))[:, None]).long()
 
     def logits(self, input_ids: Tensor, mask: Tensor) -> Tensor:
-        encoder = self._compiled if self.tuning.is_compiled else self.encoder
-        return self.head(encoder(input_ids, mask).last_hidden_state[:, 0])
+        return self.head(self.passes[self.tuning.compile_mode](input_ids, mask).last_hidden_state[:, 0])
 
     def forward(self, passes: list[tuple[Tensor, Tensor]], labels: Tensor) -> dict[str, Tensor]:
         """Class weights and smoothing cost nothing, so they are left out."""
@@ -149,6 +157,8 @@ class StockTraining:
         sizes = [size for size in range(1, min(largest, rows) + 1) if step % size == 0]
         sizes = sizes if self.args.use_cpu else sizes[::-1]  # a GPU wants large batches, and a CPU's cache small ones
         changes: list[dict[str, Any]] = [{"attention": "eager"}]
-        changes += [{"is_stacked": False}] * (len(self.args.views) > 1) + [{"is_compiled": True}] * compiles
-        self.model.tune(fastest(Tuning(sizes[0]), seconds, sizes, changes))
+        changes += [{"is_stacked": False}] * (len(self.args.views) > 1)
+        best = fastest(Tuning(sizes[0]), seconds, sizes, changes)
+        with_graphs = self.args.device.type == "cuda" and best.micro_batch == step and best.is_stacked
+        self.model.tune(compiled(best, seconds, with_graphs) if compiles else best)
         return self.model.tuning

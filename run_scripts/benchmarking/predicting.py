@@ -13,7 +13,7 @@ import torch
 
 from codedetect import Detector
 from codedetect.device_check.speed import race
-from codedetect.device_check.stock import PlainModel, Tuning, fastest
+from codedetect.device_check.stock import PlainModel, Tuning, compiled, fastest
 from codedetect.runtime.packed import is_packable
 from codedetect.runtime.precision import DTYPES
 from codedetect.runtime.tuning import tune_process
@@ -60,8 +60,8 @@ class _Sorted:
             return _timed(self)(snippets)
 
         sizes = [1, 2, 4, 8, 16, 32] if self.device.type == "cpu" else [32, 64, 128, 256]
-        changes: list[dict[str, Any]] = [{"attention": "eager"}, *[{"is_compiled": True}] * compiles]
-        self.model.tune(fastest(Tuning(sizes[0]), seconds, sizes, changes))
+        best = fastest(Tuning(sizes[0]), seconds, sizes, [{"attention": "eager"}])
+        self.model.tune(compiled(best, seconds, with_graphs=False) if compiles else best)
         return self.model.tuning
 
 
