@@ -19,7 +19,14 @@ import torch  # noqa: E402
 from helpers import make_rows, train, write_parquet  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from tokenizers import ByteLevelBPETokenizer  # noqa: E402
-from transformers import AutoConfig, AutoModel, AutoTokenizer, RobertaConfig, RobertaForMaskedLM  # noqa: E402
+from transformers import (  # noqa: E402
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    RobertaConfig,
+    RobertaForMaskedLM,
+)
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -64,6 +71,20 @@ def other_backbone(request, tmp_path_factory, backbone):
     ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "cls_token_id": 0, "sep_token_id": 2}
     torch.manual_seed(0)
     AutoModel.from_config(AutoConfig.for_model(request.param, **TINY, **ids)).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(backbone).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def language_model(tmp_path_factory, backbone):
+    folder = tmp_path_factory.mktemp("causal")
+    shape = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
+    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
+    config = AutoConfig.for_model(
+        "llama", vocab_size=400, initializer_range=0.3, tie_word_embeddings=True, **shape, **ids
+    )
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     AutoTokenizer.from_pretrained(backbone).save_pretrained(folder)
     return folder
 

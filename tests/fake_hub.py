@@ -21,7 +21,7 @@ class FakeHub(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def environment(self, home, token=TOKEN):
-        settings = {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": token}
+        settings = {"HF_ENDPOINT": self.url, "HF_HOME": str(home), "HF_TOKEN": token, "HF_HUB_ETAG_TIMEOUT": "10"}
         return settings | {"HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0"}
 
 

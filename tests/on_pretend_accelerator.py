@@ -23,7 +23,7 @@ CASES = {name: f"--recipe {name}" for name in RECIPES} | {
     "stock": "--recipe baseline --head stock --delexicalise --token_dropout 0.1 --class_weights balanced",
     "encoder-windows": "--recipe windows --encoder_layers 1 --trainable_layers 1",
 }
-STEPS = "--batch_size 8 --max_steps 5 --save_steps 3 --logging_steps 3 --max_eval_samples 8 --learning_rate 1e-3"
+STEPS = "--batch_size 8 --max_steps 5 --save_steps 3 --logging_steps 3 --max_eval_samples 8"
 WAITS_BY_STEP = {}
 
 
@@ -46,11 +46,12 @@ def faults_that_it_must_notice():
 
 
 if __name__ == "__main__":
-    backbone, data, output = map(Path, sys.argv[1:])
+    encoder, language_model, data, output = map(Path, sys.argv[1:])
     trainer.DEFAULT_CALLBACKS.append(Marks)
     report = {"itself": faults_that_it_must_notice()}
     report["attention"] = verified_attention(torch.device("pretend", 0), None, 2, 32).__name__  # which waits, once
     for name, flags in CASES.items():
+        backbone, flags = (language_model, flags) if name == "surprise" else (encoder, f"{flags} --learning_rate 1e-3")
         whole, resumed = output / name / "whole", output / name / "resumed"
         results = train(backbone, data, whole, f"{flags} {STEPS}")
         report[name] = {"device": results["hardware"]["device"], "waits": dict(WAITS_BY_STEP)}

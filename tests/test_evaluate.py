@@ -140,7 +140,9 @@ def test_calibration_equals_scikit_learns():
         probabilities, gold = rng.dirichlet([0.4] * classes, 500), rng.integers(classes, size=500)
         pair = (gold, probabilities[:, 1]) if classes == 2 else (gold == probabilities.argmax(1), probabilities.max(1))
         ours = calibration_of(gold, probabilities)
-        assert np.array([ours.observed, ours.stated]) == pytest.approx(np.array(calibration_curve(*pair, n_bins=10)))
+        assert np.array([ours.observed, ours.stated]) == pytest.approx(
+            np.array(calibration_curve(*pair, n_bins=10, strategy="uniform"))
+        )
     assert calibration_of(np.array([0, 1, 1, 1]), np.array([[0, 1.0]] * 2 + [[0.5, 0.5]] * 2)).error == 0.5
 
 

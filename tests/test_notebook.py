@@ -1,7 +1,8 @@
-"""`docs/kaggle.ipynb`, run by IPython with stand-ins for Kaggle's folders, secrets, client and two GPUs."""
+"""`docs/kaggle.ipynb`, run by IPython with stand-ins for Kaggle's folders, secrets, client, uv and two GPUs."""
 
 import json
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -34,11 +35,14 @@ def test_the_kaggle_notebook(backbone, data, tmp_path):
         "home/accelerate/default_config.yaml": TWO_PROCESSES,
         "kaggle_secrets.py": f"class UserSecretsClient:\n    def get_secret(self, name):\n        return {TOKEN!r}\n",
         "bin/kaggle": '#!/bin/sh\ncp "$6" submitted.csv\n',
+        "bin/uv": '#!/bin/sh\nfor last; do :; done\n[ "$1" = venv ] || python -m pip install "$last"\n',
+        "site/uv-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: uv\nVersion: 1\n",
     }
-    (write(tmp_path, stand_ins) / "bin/kaggle").chmod(0o755)
+    for program in (write(tmp_path, stand_ins) / "bin").iterdir():
+        program.chmod(0o755)
     notebook = json.loads((ROOT / "docs/kaggle.ipynb").read_text(encoding="utf-8"))
     code = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
-    settings, *cells = (cell.replace("/kaggle/", f"{tmp_path}/") for cell in code)
+    settings, *cells = (re.sub("/kaggle/|/tmp/", f"{tmp_path}/", cell) for cell in code)
     settings += f"\nSOURCE = {str(build_wheel(tmp_path))!r}\nFLAGS += ' --model_name_or_path {backbone}'"
     cells = [cell.replace("device-check", "device-check --precision float32") for cell in cells]  # quick on any CPU
     with FakeHub() as hub:
@@ -46,6 +50,7 @@ def test_the_kaggle_notebook(backbone, data, tmp_path):
             "PATH": os.pathsep.join([str(tmp_path / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),
             **{"PIP_DRY_RUN": "1", "PIP_NO_INDEX": "1", "PIP_REPORT": "installed.json"},
             **{
+                "PYTHONPATH": str(tmp_path / "site"),
                 "IPYTHONDIR": str(tmp_path / "ipython"),
                 "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
             },

@@ -14,9 +14,9 @@ CASES = [*RECIPES, "every-loss", "accumulated", "encoder-windows", "stock"]
 
 
 @pytest.fixture(scope="module")
-def output(tmp_path_factory, backbone, data):
+def output(tmp_path_factory, backbone, language_model, data):
     folder = tmp_path_factory.mktemp("pretend")
-    python(ROOT / "tests" / "on_pretend_accelerator.py", backbone, data, folder)
+    python(ROOT / "tests" / "on_pretend_accelerator.py", backbone, language_model, data, folder)
     return folder
 
 

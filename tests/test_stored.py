@@ -11,7 +11,8 @@ from transformers import pipeline
 
 from codedetect import Detector
 from codedetect.hub.card import model_card
-from codedetect.reports.report import batch_size, measured
+from codedetect.reports.report import measured
+from codedetect.runs.method import batch_size
 from codedetect.runtime.ngrams import count_parts
 from codedetect.training.assembly import load_splits
 

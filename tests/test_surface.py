@@ -116,7 +116,7 @@ def test_robust_is_a_logistic_regression_and_needs_no_backbone(tmp_path):
     style = np.array([measure_style(code, detector.backend.classifier.encoding.style) for code in snippets])
     style = ((style - style.mean(0)) / np.maximum(style.std(0), 1e-6)).clip(-4, 4) / 10
     # Two opposite weight vectors halve the penalty on their difference.
-    reference = LogisticRegression(C=2 / (2.5e-3 * 120), tol=1e-8).fit(style, [row["label"] for row in rows])
+    reference = LogisticRegression(alpha=2.5e-3 * 120 / 2, tol=1e-8).fit(style, [row["label"] for row in rows])
     assert detector.predict_proba(snippets) == pytest.approx(reference.predict_proba(style), abs=2e-3)
 
 

@@ -4,7 +4,7 @@ import torch
 from helpers import make_rows, parse, train
 from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, pipeline
+from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 
 from codedetect import Detector
 from codedetect.errors import InputError
@@ -12,20 +12,6 @@ from codedetect.models import pooling
 
 SNIPPETS = [row["code"] for row in make_rows(96)]
 FLAGS = "--recipe surprise --min_steps 30 --max_length 400"
-
-
-@pytest.fixture(scope="module")
-def language_model(tmp_path_factory, backbone):
-    folder = tmp_path_factory.mktemp("causal")
-    shape = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
-    ids = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2}
-    config = AutoConfig.for_model(
-        "llama", vocab_size=400, initializer_range=0.3, tie_word_embeddings=True, **shape, **ids
-    )
-    torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    AutoTokenizer.from_pretrained(backbone).save_pretrained(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")

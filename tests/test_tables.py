@@ -49,7 +49,7 @@ def read(folder, name, content, *args):
         ("a.csv", delimited(quoting=csv.QUOTE_ALL)),
         ("a.csv", "\n\n" + delimited().replace("\n1e3", "\n\n,,\n1e3") + " \n,,\n"),
         ("a.csv", "Code\nExported, on Monday,\n\n" + delimited()),
-        ("a.csv", delimited(lineterminator=",,\n")),
+        ("a.csv", delimited(lineterminator="\v").replace("\v", ",,\n")),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS))),
         ("a.json", json.dumps(ROWS, indent=1)),
         ("a.csv", delimited().encode("cp1252")),

@@ -93,4 +93,4 @@ class SubmissionWriter:
 def read_probabilities(path: Path, classes: int) -> np.ndarray:
     """`[rows, classes]`, from a .csv submission that has them."""
     columns = range(2, 2 + classes)
-    return pd.read_csv(path, usecols=columns, dtype=float, float_precision="round_trip", lineterminator="\n").to_numpy()
+    return pd.read_csv(path, usecols=columns, dtype=float, lineterminator="\n").to_numpy()

@@ -32,9 +32,7 @@ def join_out_of_fold(folder: Path, members: Sequence[Path], labels: Sequence[str
     parts = []
     for path in (member / OUT_OF_FOLD for member in members):
         try:
-            parts.append(
-                pd.read_csv(path, usecols=list(types), dtype=types, na_filter=False, float_precision="round_trip")
-            )
+            parts.append(pd.read_csv(path, usecols=list(types), dtype=types, na_filter=False))
         except ValueError as error:
             raise InputError(f"{path} is damaged ({first_line(error)}): delete its folder to train it again") from None
     by_row = pd.concat(parts).groupby("row")

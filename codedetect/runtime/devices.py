@@ -87,8 +87,7 @@ def step_tokens(device: torch.device, config: Any) -> int:
 def device_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.10 lacks it
-    return f"{capabilities.get('cpu_name') or platform.machine()} ({device.type})"
+    return f"{torch.cpu.get_capabilities().get('cpu_name') or platform.machine()} ({device.type})"
 
 
 def announce(device: torch.device | str, precision: str, processes: int, batch: str) -> None:

@@ -6,16 +6,12 @@ DTYPES = {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float1
 
 
 def has_cpu_bf16() -> bool:
-    if hasattr(torch.cpu, "get_capabilities"):
-        features = torch.cpu.get_capabilities()
-        is_native = bool(features.get("avx512_bf16") or features.get("amx_bf16"))
-    else:  # torch 2.10
-        is_native = torch.cpu._is_avx512_bf16_supported()
-    return is_native and torch.backends.mkldnn.is_available()
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16")) and torch.backends.mkldnn.is_available()
 
 
 def has_amx() -> bool:
-    return hasattr(torch.cpu, "get_capabilities") and bool(torch.cpu.get_capabilities().get("amx_bf16"))
+    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
 
 
 def resolve_precision(precision: str, device_type: str) -> str:

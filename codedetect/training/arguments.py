@@ -93,7 +93,7 @@ class DetectionArguments(
             raise InputError("fp16 needs a GPU: pass --precision auto")
         self.bf16, self.fp16 = self.resolved_precision == "bf16", self.resolved_precision == "fp16"
         if self.use_cpu and "LOCAL_RANK" in os.environ:
-            # Accelerate would name the device `cpu:0`, onto which transformers 5.15 cannot load an optimiser.
+            # Accelerate would name the device `cpu:0`, onto which older transformers cannot load an optimiser.
             os.environ["ACCELERATE_TORCH_DEVICE"] = "cpu"
             # The stock class passes the timeout on for GPUs only.
             PartialState(cpu=True, backend=self.ddp_backend, timeout=timedelta(seconds=self.ddp_timeout))

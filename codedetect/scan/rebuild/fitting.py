@@ -98,7 +98,8 @@ def fit(rows: pd.DataFrame) -> LinearModel:
     vocabulary.idf, vocabulary.slack = idf.astype(np.float16), np.median(lengths, axis=0) / 4 + 1
     ngrams = _ngram_matrix(vocabulary, columns)
     matrix = sparse.hstack([ngrams, sparse.csr_array(vocabulary.standardise(style) * _STYLE_SCALE)], format="csr")
-    regression = LogisticRegression(C=_C, solver="liblinear", dual=True, tol=0.1, random_state=0)
+    # scikit-learn 1.12 drops this solver, hence the limit in requirements.txt. Another would give other weights.
+    regression = LogisticRegression(alpha=1 / _C, solver="liblinear", dual=True, tol=0.1, random_state=0)
     coefficients = regression.fit(matrix, rows.label, sample_weight=weights).coef_[0]
     ngram_weights, style_weights = np.split(coefficients, [len(keys)])
     return LinearModel(

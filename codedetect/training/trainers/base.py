@@ -64,7 +64,7 @@ class BaseTrainer(FeedingTrainer):
         super().__init__(model, args, data_collator, train_dataset, eval_dataset, processing_class, **kwargs)
         self.given_tokenizer = processing_class
         self.choose_tokenizer(train_dataset)
-        # transformers 5.15 to 5.17 ignore `loss_is_scaled_for_ga`, and would divide an accumulated loss again.
+        # transformers 5.17 ignores `loss_is_scaled_for_ga`, and would divide an accumulated loss again.
         self.model_accepts_loss_kwargs = True
         if not (self.compute_metrics or self.preprocess_logits_for_metrics or args.batch_eval_metrics):
             self.compute_metrics: Any = self.default_metrics
