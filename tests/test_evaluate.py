@@ -67,6 +67,13 @@ def test_the_figures_equal_scikit_learns(trained, rows, evaluate):
     assert [[float(row["p_human"]), float(row["p_machine"])] for row in saved] == pytest.approx(probabilities, abs=1e-6)
 
 
+def test_letter_case_does_not_separate_values(rows, evaluate):
+    respelled = [
+        row | {"generator": row["generator"].upper()} if n >= 20 and n % 2 else row for n, row in enumerate(rows)
+    ]
+    assert respelled != rows and evaluate(respelled)["by"] == evaluate(rows)["by"]
+
+
 def test_it_agrees_with_score_on_its_own_probabilities(rows, evaluate, capsys):
     ours = evaluate(rows, "-o", "deep/page.html")
     main(["score", "deep/page.probabilities.csv", "rows.parquet", "--json"])

@@ -40,10 +40,11 @@ def find_group_columns(table: Table, names: Sequence[str] | None) -> dict[str, s
 
 
 def _by_value(cells: Iterable[str]) -> Grouping:
-    """The commonest value comes first."""
-    seen: dict[str, int] = {}
-    places = np.fromiter((seen.setdefault(cell.strip() or _BLANK, len(seen)) for cell in cells), np.int64)
-    order, values = np.argsort(-np.bincount(places), kind="stable"), list(seen)
+    """The commonest value comes first. Spellings that differ only in letter case are one value, named by the first."""
+    seen: dict[str, tuple[int, str]] = {}
+    names = (cell.strip() or _BLANK for cell in cells)
+    places = np.fromiter((seen.setdefault(name.casefold(), (len(seen), name))[0] for name in names), np.int64)
+    order, values = np.argsort(-np.bincount(places), kind="stable"), [name for _, name in seen.values()]
     return Grouping([values[place] for place in order], order.argsort()[places])
 
 
