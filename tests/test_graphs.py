@@ -144,7 +144,7 @@ def test_dropout_follows_the_random_state_and_the_mode():
         return [ours(encoder, BATCHES[0], step_graphs).detach() for _ in range(2)]
 
     recording, replaying = two_steps(), two_steps()  # as in an unbroken run and a resumed one
-    assert all(map(torch.equal, recording, replaying)) and not torch.allclose(*recording, atol=0.1)
+    assert torch.equal(torch.cat(recording), torch.cat(replaying)) and not torch.allclose(*recording, atol=0.1)
     assert_near(ours(encoder.eval(), BATCHES[0], step_graphs), stock(encoder, BATCHES[0]))
 
 

@@ -35,7 +35,7 @@ def is_corpus(path: Path) -> bool:
     """By its columns, so that one which was filtered and saved again still counts."""
     try:
         schema = pq.read_schema(path)
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         return False
     if int((schema.metadata or {}).get(_KEY, FORMAT)) > FORMAT:
         raise InputError(f"{path} was written by a later codedetect: upgrade to read it")

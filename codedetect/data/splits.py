@@ -59,7 +59,7 @@ class Split:
     def check_ids(self) -> None:
         check_ids(lambda: (cell for part in self._column("id").chunks for cell in part.to_pylist()), self.source.name)
 
-    def stripped(self) -> "Split":
+    def stripped(self) -> Split:
         key = fingerprint(self.fingerprint, "stripped")
         rows = self.rows.map(lambda row: {"code": row["code"].strip()}, new_fingerprint=key, keep_in_memory=True)
         return Split(self.source, rows, key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 from datasets import Dataset
 
@@ -12,10 +12,8 @@ from ..training.parsing import Run
 from ..training.trainers.detection import DetectionTrainer
 from .measuring import seconds_to_train
 
-Block = TypeVar("Block")
 
-
-def race(contenders: Mapping[str, Callable[[Block], float]], blocks: Sequence[Block]) -> dict[str, list[float]]:
+def race[Block](contenders: Mapping[str, Callable[[Block], float]], blocks: Sequence[Block]) -> dict[str, list[float]]:
     """Each one's seconds for each block but the first, which is a warm-up.
 
     They take turns, so that a machine whose speed drifts treats them alike.

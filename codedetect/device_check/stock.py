@@ -98,7 +98,7 @@ class PlainModel(nn.Module):
         original, *others = torch.cat([self.logits(*padded) for padded in passes]).split(len(labels))
         return {"loss": F.cross_entropy(original, labels) + sum(symmetric_kl(original, x).mean() for x in others)}
 
-    def train(self, mode: bool = True) -> "PlainModel":
+    def train(self, mode: bool = True) -> PlainModel:
         self.training = mode
         self.head.train(mode)
         self.encoder.train(mode and any(weight.requires_grad for weight in self.encoder.parameters()))

@@ -54,7 +54,8 @@ class SequenceAttention(Attention):
         """torch's own kernel is slower for a model of the usual width, and in bf16, but takes fewer calls."""
         queries = query.float().transpose(0, 1)[None].split(1 if first_only else self.lengths, 2)
         keys, values = (x[None].split(self.lengths, 2) for x in pairs.float().permute(1, 2, 0, 3))
-        return torch.cat(list(map(F.scaled_dot_product_attention, queries, keys, values)), 2)[0].transpose(0, 1)
+        attended = [F.scaled_dot_product_attention(*own) for own in zip(queries, keys, values, strict=True)]
+        return torch.cat(attended, 2)[0].transpose(0, 1)
 
 
 class BinnedAttention(Attention):

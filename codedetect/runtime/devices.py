@@ -59,7 +59,7 @@ def _why_torch_misses_the_gpu() -> str | None:
         return None
     try:
         listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=False)
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return None
     if "version mismatch" in listing.stdout + listing.stderr:
         return "NVIDIA's driver and its libraries have different versions, which a restart usually mends"

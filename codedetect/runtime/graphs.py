@@ -119,7 +119,8 @@ class _Replay(torch.autograd.Function):
         recording = ctx.recording
         recording.direction.copy_(direction)
         recording.backward()
-        found = list(map(Tensor.view_as, recording.gradients.clone().split(recording.sizes), recording.leaves))
+        parts = recording.gradients.clone().split(recording.sizes)
+        found = [part.view_as(leaf) for part, leaf in zip(parts, recording.leaves, strict=True)]
         return None, found.pop() if recording.states.requires_grad else None, *found
 
 

@@ -3,7 +3,7 @@
 import atexit
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch.distributed as distributed
@@ -11,8 +11,6 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 
 from ..errors import InputError
-
-Result = TypeVar("Result")
 
 
 @atexit.register
@@ -25,7 +23,7 @@ def _let_gloo_finish() -> None:
         time.sleep(0.5)
 
 
-def on_first_process(work: Callable[[], Result]) -> Result:
+def on_first_process[Result](work: Callable[[], Result]) -> Result:
     """Give all processes the first one's result, or its refusal."""
     outcome: Any = None
     if PartialState().is_main_process:

@@ -26,9 +26,7 @@ def tune_process() -> None:
     logging.disable_progress_bar()
     torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for each new shape, and ours seldom repeat
     if _accelerate_chose_one_thread():
-        cores = psutil.cpu_count(logical=False) or 1
-        if hasattr(os, "sched_getaffinity"):
-            cores = min(cores, len(os.sched_getaffinity(0)))
+        cores = min(psutil.cpu_count(logical=False) or 1, os.process_cpu_count() or 1)
         torch.set_num_threads(max(1, cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
     if platform.libc_ver()[0] == "glibc" and not torch.cuda.is_available():
         # Keep freed tensors' memory. Handing it back means faulting every page in again at the next step.

@@ -46,7 +46,7 @@ class Calibration:
             # Files from before 0.3.0 have no such key. The thresholds that a rebuild set were checked, and still hold.
             made_with = stored.get("preprocessing", preprocessing if rates == list(RATES) else "")
             calibration = cls(stored["model"], made_with, list(stored["languages"]), rates, thresholds)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             is_known = False
         if not is_known or not 0 < len(rates) == len(thresholds) or not all(0 <= x <= 1 for x in rates + thresholds):
             raise InputError(f"{path} is not a file from this version's `codedetect calibrate`")

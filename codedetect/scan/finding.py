@@ -57,7 +57,7 @@ def _walk(root: str, named: set[str]) -> Iterator[Found]:
                 entries = sorted(listing, key=lambda entry: entry.name)
             if folder != root and not is_ignored and any(entry.name == ".git" for entry in entries):
                 ignored |= _ignored(folder)
-        except (OSError, InputError):
+        except OSError, InputError:
             yield Found(folder, "unreadable")
             continue
         folders = []

@@ -24,7 +24,7 @@ def step_of(folder: Path) -> int:
 def _marked(folder: Path, name: str) -> bool:
     try:
         return bool(read_json(folder / MARKER, {}).get(name))
-    except (InputError, FileNotFoundError):
+    except InputError, FileNotFoundError:
         return False
 
 

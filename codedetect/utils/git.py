@@ -64,13 +64,13 @@ class Git:
         flags = "--verify", "--quiet", "--end-of-options"
         return self("rev-parse", *flags, f"{revision}^{{commit}}", check=False).strip() or None
 
-    def without_filters(self, settings: Mapping[str, str]) -> "Git":
+    def without_filters(self, settings: Mapping[str, str]) -> Git:
         """For comparing the work tree, where git would run the configuration's clean filters."""
         keys = self("config", "-z", "--name-only", "--get-regexp", r"^filter\.", check=False).split("\0")
         return Git(self.folder, dict.fromkeys(filter(None, keys), "") | dict(settings))
 
     @contextmanager
-    def blobs(self, limit: int) -> Iterator["Blobs"]:
+    def blobs(self, limit: int) -> Iterator[Blobs]:
         with self._start("cat-file", "--batch") as process:
             yield Blobs(self.folder, cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout), limit)
 

@@ -2,19 +2,17 @@
 
 import os
 import signal
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import parent_process
 from multiprocessing.process import BaseProcess
 from threading import Thread
-from typing import TypeVar, cast
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+from typing import cast
 
 
-def chunks(items: Iterable[Job], rows: int, size: Callable[[Job], int], enough: int = 4_000_000) -> Iterator[list[Job]]:
+def chunks[Job](
+    items: Iterable[Job], rows: int, size: Callable[[Job], int], enough: int = 4_000_000
+) -> Iterator[list[Job]]:
     """Lists of at most `rows` items, each of which ends once its text has `enough` characters."""
     chunk: list[Job] = []
     characters = 0
@@ -28,15 +26,10 @@ def chunks(items: Iterable[Job], rows: int, size: Callable[[Job], int], enough: 
         yield chunk
 
 
-def one_ahead(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def one_ahead[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
     """`map`, with a thread doing the next job while the caller uses the last result."""
     with ThreadPoolExecutor(1) as thread:
-        pending: deque[Future[Result]] = deque()
-        for job in jobs:
-            pending.append(thread.submit(work, job))
-            if len(pending) > 1:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        yield from thread.map(work, jobs, buffersize=1)
 
 
 def _start_worker() -> None:
@@ -50,20 +43,16 @@ def _start_worker() -> None:
     Thread(target=follow_parent, daemon=True).start()
 
 
-def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], most: int, ahead: int = 4) -> Iterator[Result]:
-    """`map`, in up to `most` processes. Only `ahead` jobs for each are held at a time, unlike in `Executor.map`."""
-    workers = min(most, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+def ordered_map[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], most: int, ahead: int = 4
+) -> Iterator[Result]:
+    """`map`, in up to `most` processes. Only `ahead` jobs for each are held at a time."""
+    workers = min(most, os.process_cpu_count() or 1)
     if workers < 2:
         yield from map(work, jobs)
         return
     pool = ProcessPoolExecutor(workers, initializer=_start_worker)
-    pending: deque[Future[Result]] = deque()
     try:
-        for job in jobs:
-            pending.append(pool.submit(work, job))
-            if len(pending) >= workers * ahead:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(work, jobs, buffersize=workers * ahead)
     finally:
         pool.shutdown(cancel_futures=True)

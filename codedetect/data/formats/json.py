@@ -29,7 +29,7 @@ class Json:
             if line.strip():
                 try:
                     yield f"line {number}", _DECODER.decode(line)
-                except (json.JSONDecodeError, RecursionError):
+                except json.JSONDecodeError, RecursionError:
                     yield f"line {number}", None
 
     def _items(self) -> Iterator[tuple[str, Any]]:
@@ -46,7 +46,7 @@ class Json:
                     try:
                         item, at = _DECODER.raw_decode(text, gap.end() if gap else len(text))
                         break
-                    except (json.JSONDecodeError, RecursionError):
+                    except json.JSONDecodeError, RecursionError:
                         more = file.read(max(len(text) - at, _BLOCK)) if len(text) < MAX_ROW_CHARACTERS else ""
                         if not more:
                             break

@@ -23,7 +23,7 @@ class Parquet:
                 for column, feature in features.items()
                 if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
             }
-        except (ValueError, AttributeError, KeyError, TypeError):
+        except ValueError, AttributeError, KeyError, TypeError:
             raise InputError(f"{path} cannot be read as Parquet: its metadata is damaged") from None
         # pandas stores an index of evenly spaced numbers in the metadata, and not as a column.
         self.ranges = {

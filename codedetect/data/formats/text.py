@@ -49,7 +49,7 @@ class TextFile:
                 file.seek(0)
             yield file
 
-    def lines(self) -> Generator[str, None, None]:
+    def lines(self) -> Generator[str]:
         with self.open() as file:
             for line in iter(partial(file.readline, MAX_ROW_CHARACTERS), ""):
                 if len(line) == MAX_ROW_CHARACTERS:

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from ...errors import InputError
 from ...utils.files import cache_dir, fingerprint
@@ -13,7 +12,6 @@ from ...utils.git import Git
 from ...utils.locks import take_turn
 from ...utils.terminal import printable
 
-Result = TypeVar("Result")
 _URL = re.compile(r"(?:(?:https?|ssh|git)://[^/]+/|[\w.-]+@[\w.-]+:)(.+)")
 _ON_GITHUB = re.compile(r"[A-Za-z0-9][\w-]*/[\w.-]+")
 _PROTOCOLS = "https:http:ssh:git:file"
@@ -29,7 +27,7 @@ class Repository:
     def owner(self) -> str:
         return self.name.partition("/")[0].lower()
 
-    def read(self, work: Callable[[Path], Result]) -> Result:
+    def read[Result](self, work: Callable[[Path], Result]) -> Result:
         """Call `work` on the clone. A mirror is first made or brought up to date, and made again if it is damaged."""
         if not self.url:
             return work(self.folder)
