@@ -40,7 +40,7 @@ def test_each_family_counts_once_in_the_mean():
     parts = [Part("many", gold, {str(n): [str(n)]}) for n in (10, 20, 60)] + [Part("", gold, {"x": ["0"], "y": ["20"]})]
     mean, worst = overall(score_parts(parts, [design, design]))
     assert (mean.draws[0, 0], worst.draws[0, 0]) == pytest.approx(((0.7 + 1 + 0.8) / 3, 0.4))
-    assert cells(mean)[2] == "0.833 (+0.000 to +0.000)"
+    assert cells(mean)[2:4] == ["0.833", "+0.000 (+0.000 to +0.000)"]
 
 
 def test_the_suite_scores_each_look_and_trains_on_neither(tmp_path, capsys):

@@ -75,7 +75,7 @@ def main(argv: Sequence[str]) -> None:
     parser.add_argument("designs", nargs="+", metavar="DESIGN", help="a recipe, or a YAML file of training flags")
     parser.add_argument("--data", required=True, help="the folder that make_splits.py wrote")
     parser.add_argument("--last_look", action="store_true", help="score only the sources set aside for a final check")
-    parser.add_argument("--rows", type=int, help="for a slow design, score only this many rows of each family of parts")
+    parser.add_argument("--rows", type=int, help="score only this many rows of each family of parts; training uses all")
     parser.add_argument("--sources", type=Path, default=LISTING, help="a list of outside sources (default: ours)")
     parser.add_argument("--clones", type=Path, help="a folder of mirrors, as owner/name (default: download them)")
     parser.add_argument("--output_dir", type=Path, default=Path("runs/suite"), help="default: %(default)s")
@@ -84,6 +84,6 @@ def main(argv: Sequence[str]) -> None:
         raise InputError("--rows must be at least 2")
     designs = [Design(name, args.data, args.output_dir) for name in args.designs]
     scores = score_parts(_parts(args), designs)
-    print(markdown_table(["Macro F1", *args.designs], map(cells, scores + ([] if args.last_look else overall(scores)))))
-    if len(designs) > 1:
-        print("\nBrackets give the 95% interval of the first design's score, and of each other's difference from it.")
+    first, *others = args.designs
+    header = ["Macro F1 (95% interval)", first, *(title for name in others for title in (name, "Difference"))]
+    print(markdown_table(header, map(cells, scores + ([] if args.last_look else overall(scores)))))

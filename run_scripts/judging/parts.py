@@ -51,8 +51,12 @@ def overall(scores: Sequence[Score]) -> list[Score]:
 
 
 def cells(score: Score) -> list[str]:
-    """Each design's macro F1, and the 95% interval of its paired difference from the first design's."""
+    """Each design's macro F1. After each but the first comes its paired difference from the first."""
+
+    def estimate(draws: np.ndarray, form: str) -> str:
+        low, high = interval(draws[1:])
+        return f"{draws[0]:{form}} ({low:{form}} to {high:{form}})"
+
     first, *others = score.draws.T
-    bounds = [[f"{x:.3f}" for x in interval(first[1:])]]
-    bounds += [[f"{x:+z.3f}" for x in interval((own - first)[1:])] for own in others]
-    return [score.name, *(f"{own:.3f} ({' to '.join(x)})" for own, x in zip(score.draws[0], bounds, strict=True))]
+    compared = [cell for own in others for cell in (f"{own[0]:.3f}", estimate(own - first, "+z.3f"))]
+    return [score.name, estimate(first, ".3f"), *compared]
