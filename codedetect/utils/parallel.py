@@ -2,9 +2,10 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from multiprocessing import parent_process
+from multiprocessing import get_context, parent_process
 from multiprocessing.process import BaseProcess
 from threading import Thread
 from typing import cast
@@ -51,7 +52,8 @@ def ordered_map[Job, Result](
     if workers < 2:
         yield from map(work, jobs)
         return
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker)
+    # A worker that is not forked imports everything again, which is a third of the time of a small scan.
+    pool = ProcessPoolExecutor(workers, get_context("fork" if sys.platform == "linux" else None), _start_worker)
     try:
         yield from pool.map(work, jobs, buffersize=workers * ahead)
     finally:
