@@ -1,12 +1,15 @@
-"""The Python examples of the manual, run on a tiny backbone."""
+"""The manual: its Python examples, run on a tiny backbone, and its tables of results."""
 
 import re
+import shutil
 
 import pytest
 from datasets import Dataset
 from helpers import ROOT, make_rows
 
 from codedetect import Detector
+from codedetect.reports.export import export
+from codedetect.reports.sections import SECTIONS
 
 AUTHORS = ["student", "tutor", "model"]
 
@@ -38,3 +41,12 @@ def test_your_own_study(backbone, tmp_path):
     assert log["loss"] == pytest.approx(log["loss_classification"] + 0.1 * log["loss_confidence"], abs=1e-3)
     assert log["loss_confidence"] < 0 < names["flat"].state.log_history[0]["loss_kl_flat"]
     assert not list(tmp_path.glob("runs/flat/*.py"))
+
+
+def test_the_published_tables_follow_from_the_published_runs(tmp_path):
+    published = ROOT / "docs" / "results"
+    shutil.copytree(published, tmp_path / "again", ignore=shutil.ignore_patterns("tables.md", "figures"))
+    export([], "medium", tmp_path / "again", SECTIONS)
+    tables = (tmp_path / "again" / "tables.md").read_text(encoding="utf-8")
+    assert tables == (published / "tables.md").read_text(encoding="utf-8")
+    assert not any('"code":' in path.read_text(encoding="utf-8") for path in published.glob("*/results.json"))
