@@ -10,6 +10,7 @@ from repos import Repo
 from sklearn.metrics import f1_score
 
 from codedetect import Detector
+from codedetect.errors import InputError
 
 
 def test_functions_are_cut_out_with_their_comments():
@@ -72,3 +73,22 @@ def test_the_suite_scores_each_look_and_trains_on_neither(tmp_path, capsys):
         "Python",
         "C++",
     }
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("robust robust.yaml", "the same name"),
+        ("robust typo.yaml", "stlye"),
+        ("robust measure.yaml", "did you mean blank_share"),
+        ("longtail", "is for Subtask B"),
+        ("robust", "lacks AArnott/Nerdbank.Streams, .*spf13/cobra"),
+    ],
+)
+def test_mistakes_are_refused_before_any_training(tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
+    for name, more in {"robust": "", "typo": "stlye: all", "measure": "style: edges, blank_shar"}.items():
+        (tmp_path / f"{name}.yaml").write_text(f"recipe: robust\n{more}")
+    with pytest.raises(InputError, match=message):
+        command.main([*words.split(), "--data", ".", "--clones", "."])
+    assert not (tmp_path / "runs").exists()

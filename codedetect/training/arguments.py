@@ -194,8 +194,10 @@ class DetectionArguments(
             raise InputError("--windows must be at least 1, and --lora_rank and --ngrams at least 0")
         if self.model_name_or_path == NO_BACKBONE and self.encoder_layers != 0:
             raise InputError("an encoder needs a backbone: pass --model_name_or_path, or --encoder_layers 0")
-        if self.encoder_layers == 0 and (self.lora_rank or not (self.style_measures or self.ngrams)):
-            raise InputError("--encoder_layers 0 needs --style or --ngrams, and leaves nothing for --lora_rank")
+        if self.encoder_layers == 0 and not (self.style_measures or self.ngrams):
+            raise InputError("a model without an encoder (--encoder_layers 0) needs --style or --ngrams")
+        if self.encoder_layers == 0 and self.lora_rank:
+            raise InputError("--encoder_layers 0 leaves nothing for --lora_rank")
         if len(self.views) > 1 and (self.windows > 1 or self.encoder_layers == 0):
             raise InputError("the delexicalised and mixed views need an encoder, and --windows 1")
         if self.pooling == "surprise":

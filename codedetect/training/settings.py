@@ -1,6 +1,7 @@
 """The settings that codedetect adds to `TrainingArguments`, grouped by the part that implements them."""
 
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any, Literal
 
 from ..data.arguments import option
@@ -51,9 +52,14 @@ class ModelSettings:
 
     @property
     def style_measures(self) -> tuple[str, ...]:
-        words = self.style.split(",")
-        groups = _names("style", ",".join(word for word in words if word not in MEASURES) or "none", list(GROUPS))
-        return tuple(name for group in GROUPS for name in GROUPS[group] if group in groups or name in words)
+        words = {word.strip() for word in self.style.split(",")} - {"none", ""}
+        if unknown := sorted(words - {"all", *GROUPS, *MEASURES}):
+            near = get_close_matches(unknown[0], [*GROUPS, *MEASURES], 1)
+            raise InputError(
+                f"--style has no {unknown[0]!r}{f' (did you mean {near[0]}?)' if near else ''}. It takes all, none, "
+                f"single measures such as blank_share, and the groups {', '.join(GROUPS)}"
+            )
+        return tuple(name for group in GROUPS for name in GROUPS[group] if words & {"all", group, name})
 
 
 @dataclass

@@ -19,6 +19,8 @@ from codedetect.data.splits import load_split
 from codedetect.errors import InputError
 from codedetect.recipes import RECIPES
 from codedetect.tasks import TASKS
+from codedetect.training.parsing import parse_run
+from codedetect.utils.files import write_text
 from codedetect.utils.markdown import markdown_table
 
 from .outside import LISTING, outside_rows
@@ -30,8 +32,12 @@ class Design:
 
     def __init__(self, name: str, data: str, output: Path) -> None:
         if name not in RECIPES and not Path(name).is_file():
-            raise InputError(f"{name} is neither a recipe ({', '.join(RECIPES)}) nor a YAML file of flags")
+            known = ", ".join(name for name, recipe in RECIPES.items() if recipe.task == "a")
+            raise InputError(f"{name} is neither a recipe ({known}) nor a YAML file of flags")
+        if name in RECIPES and RECIPES[name].task != "a":
+            raise InputError(f"the suite is for Subtask A, and {name} is for Subtask {RECIPES[name].task.upper()}")
         self.flags = ["--recipe" if name in RECIPES else "--config", name, "--data", data]
+        parse_run(self.flags, "a")  # so that a mistake shows before any design has trained
         self.folder, self.models = output / Path(name).stem, dict[str | None, Detector]()
 
     def __call__(self, snippets: list[str], left_out: str | None) -> np.ndarray:
@@ -83,7 +89,14 @@ def main(argv: Sequence[str]) -> None:
     if args.rows is not None and args.rows < 2:
         raise InputError("--rows must be at least 2")
     designs = [Design(name, args.data, args.output_dir) for name in args.designs]
+    if len({design.folder for design in designs}) < len(designs):
+        raise InputError("two designs have the same name, and so would share a folder: rename one")
     scores = score_parts(_parts(args), designs)
     first, *others = args.designs
-    header = ["Macro F1 (95% interval)", first, *(title for name in others for title in (name, "Difference"))]
-    print(markdown_table(header, map(cells, scores + ([] if args.last_look else overall(scores)))))
+    header = [
+        f"Macro F1 (95% interval){f', with --rows {args.rows}' if args.rows else ''}",
+        first,
+        *(title for name in others for title in (name, "Difference")),
+    ]
+    print(table := markdown_table(header, map(cells, scores + ([] if args.last_look else overall(scores)))))
+    write_text(args.output_dir / ("last_look.md" if args.last_look else "suite.md"), table + "\n")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from codedetect.errors import InputError
 from codedetect.scan.corpus.repositories import Repository, locate
 from codedetect.text.decoding import decode
 from codedetect.text.sourcefiles import is_generated, is_vendored
@@ -89,11 +90,14 @@ def outside_rows(listing: Path, look: str, clones: Path | None) -> pd.DataFrame:
     """Each language's quota is shared evenly among the sources that have it."""
     groups = defaultdict(list)
     with listing.open(encoding="utf-8", newline="") as file:
-        for source in (row for row in csv.DictReader(file) if row["look"] == look):
-            name = source["repository"]
-            repository = Repository(name, clones / name) if clones else locate(f"https://github.com/{name}")
-            for language, codes in repository.read(partial(_read, source)).items():
-                groups[language, source["label"]].append([(code, name) for code in codes])
+        sources = [row for row in csv.DictReader(file) if row["look"] == look]
+    if clones and (missing := sorted({x["repository"] for x in sources if not (clones / x["repository"]).is_dir()})):
+        raise InputError(f"{clones} lacks {', '.join(missing)}: clone them there, or leave out --clones")
+    for source in sources:
+        name = source["repository"]
+        repository = Repository(name, clones / name) if clones else locate(f"https://github.com/{name}")
+        for language, codes in repository.read(partial(_read, source)).items():
+            groups[language, source["label"]].append([(code, name) for code in codes])
     rows = [
         (code, label, language, name)
         for (language, label), sources in groups.items()
