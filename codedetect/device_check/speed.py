@@ -6,7 +6,6 @@ from typing import Any
 
 from datasets import Dataset
 
-from ..runtime.graphs import StepGraphs
 from ..training.building import build
 from ..training.parsing import Run
 from ..training.trainers.detection import DetectionTrainer
@@ -26,7 +25,7 @@ class OurTraining:
     """Trains on rows in random batches. `model` and `tokenizer` stand for a user's own."""
 
     def __init__(self, run: Run, model: Any = None, tokenizer: Any = None) -> None:
-        self.args, self.optimizer, self.graphs = run.training, None, StepGraphs()
+        self.args, self.optimizer = run.training, None
         self.model, self.tokenizer = (model, tokenizer) if model else build(run.training, run.task.labels)
 
     def trainer(self, rows: Dataset) -> DetectionTrainer:
@@ -34,7 +33,7 @@ class OurTraining:
         if self.args.lora_rank:
             model.merge_lora = lambda: None  # the adapters must stay for the next rows
         trainer = DetectionTrainer(model, self.args, None, rows, None, self.tokenizer)
-        trainer.optimizer, trainer.classifier.graphs = self.optimizer, self.graphs
+        trainer.optimizer = self.optimizer
         self.optimizer = trainer.create_optimizer()  # type: ignore[assignment]
         return trainer
 
