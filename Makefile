@@ -20,7 +20,7 @@ test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The oldest versions that requirements.txt and setup.cfg allow, in an environment of their own.
 .venv-floors/installed: setup.cfg requirements.txt
@@ -30,4 +30,4 @@ test: setup
 	touch $@
 
 test-floors: .venv-floors/installed
-	.venv-floors/bin/pytest --quiet --numprocesses 2 --dist loadfile
+	.venv-floors/bin/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder

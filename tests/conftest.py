@@ -1,5 +1,6 @@
 """Tiny random backbones and small made-up data. No test reaches the network."""
 
+import gc
 import os
 import tempfile
 
@@ -13,6 +14,7 @@ os.environ.update(
     TOKENIZERS_PARALLELISM="false",
 )
 os.environ.pop("HF_TOKEN", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts would compile the package again
 
 import pytest  # noqa: E402
 import torch  # noqa: E402
@@ -32,6 +34,10 @@ settings.register_profile("quick", max_examples=60, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 TINY = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # each training collects garbage, which takes a third of a second over all that is imported
 
 
 def _legacy_roberta(folder, dropout):

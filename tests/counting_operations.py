@@ -3,6 +3,7 @@
 python tests/counting_operations.py TRAINING_FLAGS...
 """
 
+import gc
 import json
 import sys
 
@@ -35,4 +36,5 @@ def operations_per_step(flags):
 
 if __name__ == "__main__":
     pretend_accelerator.install()
+    gc.freeze()
     print(json.dumps(operations_per_step(sys.argv[1:])))

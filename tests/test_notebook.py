@@ -44,7 +44,7 @@ def test_the_kaggle_notebook(backbone, data, tmp_path):
     code = ["".join(cell["source"]) for cell in notebook["cells"] if cell["cell_type"] == "code"]
     settings, *cells = (re.sub("/kaggle/|/tmp/", f"{tmp_path}/", cell) for cell in code)
     settings += f"\nSOURCE = {str(build_wheel(tmp_path))!r}\nFLAGS += ' --model_name_or_path {backbone}'"
-    cells = [cell.replace("device-check", "device-check --precision float32") for cell in cells]  # quick on any CPU
+    cells = [cell.replace("device-check", "device-check --precision float32 --batch_size 2") for cell in cells]
     with FakeHub() as hub:
         environment = hub.environment(tmp_path / "home", token="") | {
             "PATH": os.pathsep.join([str(tmp_path / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]),

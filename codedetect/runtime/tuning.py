@@ -1,9 +1,11 @@
 """Process-wide settings for our own commands. The library never applies them to a caller's process."""
 
 import ctypes
+import gc
 import os
 import platform
 from contextlib import suppress
+from functools import cache
 
 import psutil
 import torch
@@ -22,7 +24,14 @@ def _accelerate_chose_one_thread() -> bool:
     return False
 
 
+@cache
+def _freeze_imports() -> None:
+    """Accelerate collects garbage before each training, and would walk all the libraries' objects every time."""
+    gc.freeze()
+
+
 def tune_process() -> None:
+    _freeze_imports()
     logging.disable_progress_bar()
     torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for each new shape, and ours seldom repeat
     if _accelerate_chose_one_thread():
