@@ -36,6 +36,10 @@ settings.load_profile("quick")
 TINY = {"vocab_size": 400, "hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}
 
 
+def pytest_unconfigure():
+    gc.unfreeze()
+
+
 def pytest_collection_finish():
     gc.freeze()  # each training collects garbage, which takes a third of a second over all that is imported
 

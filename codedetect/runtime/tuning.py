@@ -1,5 +1,6 @@
 """Process-wide settings for our own commands. The library never applies them to a caller's process."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -28,6 +29,7 @@ def _accelerate_chose_one_thread() -> bool:
 def _freeze_imports() -> None:
     """Accelerate collects garbage before each training, and would walk all the libraries' objects every time."""
     gc.freeze()
+    atexit.register(gc.unfreeze)  # or Triton would report its objects as leaked
 
 
 def tune_process() -> None:
